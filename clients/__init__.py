@@ -1,0 +1,1 @@
+"""The outside: workflows, judges and users' files."""

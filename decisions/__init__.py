@@ -1,0 +1,1 @@
+"""Pure functions: they take values and a time, and touch nothing."""

@@ -1,0 +1,1 @@
+"""Prefect deployments, dispatch, and the local stack that `serve` runs."""

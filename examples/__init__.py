@@ -1,0 +1,1 @@
+"""Projects to copy from. `qualgate demo` runs the help centre."""

@@ -1,0 +1,1 @@
+"""A small retrieval app over a help centre, with its golden set."""

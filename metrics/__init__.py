@@ -1,0 +1,1 @@
+"""One small class per way to score an item."""

@@ -1,0 +1,1 @@
+"""Settings, results and tables."""

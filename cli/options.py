@@ -1,0 +1,30 @@
+"""Options that many commands take."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ..services.site import Site
+
+Config = Annotated[Path | None, typer.Option("--config", "-c", help="The settings file.  [default: qualgate.yaml]")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the judge cache.")]
+AllowNoBaseline = Annotated[
+    bool, typer.Option("--allow-no-baseline", help="Exit 0, not 4, when a check is undecided for want of a baseline.")
+]
+RunId = Annotated[int, typer.Argument(metavar="ID")]
+
+
+def use_config(config: Path | None) -> None:
+    """Lets --config stand before the command as well as after it."""
+    if config:
+        os.environ["QUALGATE_CONFIG"] = str(config)
+
+
+def site_at(config: Path | None) -> "Site":
+    from ..services.site import Site
+
+    return Site.at(config)

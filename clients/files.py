@@ -1,0 +1,35 @@
+"""Users' files as bytes and as text."""
+
+from pathlib import Path
+
+from ..models.errors import BadInput
+
+MEGABYTE = 1_000_000
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252")
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(most + 1)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+    if len(data) > most:
+        raise BadInput(f"{path}: is larger than the limit of {most // MEGABYTE} MB")
+    return data
+
+
+def read_text(path: Path, most: int, encoding: str | None = None) -> str:
+    import chardet
+
+    data = read_bytes(path, most)
+    # Plain ASCII lines say nothing about the encoding, and drown out a few Korean ones among them.
+    telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
+    encoding = encoding or chardet.detect(telling, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}:{line}: is not valid {encoding} text. Save the file as UTF-8") from None
+    except LookupError:
+        raise BadInput(f"{path}: '{encoding}' is not a known encoding") from None

@@ -1,0 +1,91 @@
+"""Metrics of the answer's form and timing."""
+
+import json
+from typing import Any, ClassVar
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from ..models.errors import BadSetting, Unscorable
+from ..models.items import Score
+from ..models.results import Direction
+from ..models.text import composed, excerpt
+from .base import Library, Metric, Sample
+from .threads import Threads
+
+SEARCH_SECONDS = 1
+
+
+class Regex(Metric):
+    """1 if the pattern is found in the answer; with `negate`, if it is not."""
+
+    pattern: str = Field(min_length=1)
+    ignore_case: bool = False
+    negate: bool = False
+    _compiled: Any
+    _threads: Threads
+
+    def prepare(self, library: Library) -> None:
+        import regex
+
+        try:
+            self._compiled = regex.compile(composed(self.pattern), regex.IGNORECASE if self.ignore_case else 0)
+        except (regex.error, RecursionError, OverflowError) as error:
+            raise BadSetting(f"is not a valid regular expression: {error}", "pattern") from None
+        self._threads = Threads(1)
+
+    async def score(self, sample: Sample) -> Score:
+        text = composed(sample.answer.text)
+        try:
+            found = await self._threads.run(
+                lambda: self._compiled.search(text, concurrent=True, timeout=SEARCH_SECONDS)
+            )
+        except TimeoutError:
+            raise Unscorable(f"the pattern took over {SEARCH_SECONDS} s on this answer") from None
+        return Score(bool(found) != self.negate)
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
+
+
+class JsonSchema(Metric):
+    """1 if the answer is JSON that the schema accepts. With no schema, any JSON."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    json_schema: dict[str, JsonValue] = Field(default_factory=dict, alias="schema")
+    _validator: Any
+
+    def prepare(self, library: Library) -> None:
+        import jsonschema.validators
+        from referencing import Registry
+
+        schema = json.loads(composed(json.dumps(self.json_schema, ensure_ascii=False)))
+        kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        try:
+            kind.check_schema(schema)
+        except jsonschema.SchemaError as error:
+            raise BadSetting(f"is not a valid JSON Schema: {excerpt(error.message)}", "schema", *error.path) from None
+        self._validator = kind(schema, registry=Registry())  # An empty registry never fetches a $ref.
+
+    async def score(self, sample: Sample) -> Score:
+        try:
+            value = json.loads(composed(sample.answer.text), parse_constant=_refuse_constant)
+        except (ValueError, RecursionError) as error:
+            return Score(0, f"Not JSON: {error}")
+        error = next(self._validator.iter_errors(value), None)
+        return Score(1) if error is None else Score(0, excerpt(f"{error.json_path}: {error.message}"))
+
+
+class Latency(Metric):
+    """Seconds from sending the request to the end of the reply; the mean over an item's turns."""
+
+    measures_time: ClassVar[bool] = True
+
+    def direction(self) -> Direction:
+        return "lower"
+
+    async def score(self, sample: Sample) -> Score:
+        if sample.answer.seconds is None:
+            raise Unscorable("the answer was not timed at this suite's fixed concurrency")
+        return Score(sample.answer.seconds)

@@ -1,0 +1,37 @@
+"""Text in the forms that metrics compare."""
+
+import re
+import unicodedata
+
+from ..models.text import composed
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Kana, Chinese characters and Hangul syllables.
+_RUNS = re.compile(f"([{_UNSPACED}]+)|([^{_UNSPACED} ]+)")
+_ARTICLES = {"a", "an", "the"}
+
+
+class _WithoutPunctuation(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        self[code] = " " if unicodedata.category(chr(code))[0] in "PZC" or chr(code) in "`^|~" else chr(code)
+        return self[code]
+
+
+_WITHOUT_PUNCTUATION = _WithoutPunctuation({ord("'"): "", ord("’"): ""})
+
+
+def normal(text: str, ignore_case: bool = False) -> str:
+    """Composed, with each run of white space as one space."""
+    text = " ".join(composed(text).split())
+    return text.casefold() if ignore_case else text
+
+
+def tokens(text: str, syllables: int = 1) -> list[str]:
+    """Lower-case words without punctuation or English articles.
+
+    Korean joins particles to words (환불은, 환불을), so it is cut into overlapping runs of `syllables` instead.
+    """
+    found = []
+    for unspaced, word in _RUNS.findall(composed(text).casefold().translate(_WITHOUT_PUNCTUATION)):
+        found += [word] if word else [unspaced[i : i + syllables] for i in range(max(1, len(unspaced) - syllables + 1))]
+    # The answer to a multiple-choice question can be just "A".
+    return [token for token in found if token not in _ARTICLES] or found

@@ -1,0 +1,153 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "golden_sets",
+        sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("column_names", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("version", name=op.f("pk_golden_sets")),
+    )
+    op.create_table(
+        "judge_cache",
+        sa.Column("key", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("reasoning", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_judge_cache")),
+    )
+    op.create_index(op.f("ix_judge_cache_created_at"), "judge_cache", ["created_at"], unique=False)
+    op.create_table(
+        "leases",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.Column("info", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("policy", sa.Text(), nullable=False),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("trigger", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("use_cache", sa.Boolean(), nullable=False),
+        sa.Column("source_id", sa.Integer(), nullable=True),
+        sa.Column("baseline_id", sa.Integer(), nullable=True),
+        sa.Column("wanted_revision", sa.Text(), nullable=True),
+        sa.Column("revision", sa.Text(), nullable=True),
+        sa.Column("definition_hash", sa.Text(), nullable=True),
+        sa.Column("scoring", sa.Text(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("deaths", sa.Integer(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=True),
+        sa.Column("lease_until", sa.DateTime(), nullable=True),
+        sa.Column("flow_run_id", sa.Text(), nullable=True),
+        sa.Column("answers_total", sa.Integer(), nullable=False),
+        sa.Column("answers_done", sa.Integer(), nullable=False),
+        sa.Column("scores_total", sa.Integer(), nullable=False),
+        sa.Column("scores_done", sa.Integer(), nullable=False),
+        sa.Column("fully_scored", sa.Boolean(), nullable=False),
+        sa.Column("fully_checked", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("started_at", sa.DateTime(), nullable=True),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("plan", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["baseline_id"], ["runs.id"], name=op.f("fk_runs_baseline_id")),
+        sa.ForeignKeyConstraint(["source_id"], ["runs.id"], name=op.f("fk_runs_source_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+        sa.UniqueConstraint("scoring", name=op.f("uq_runs_scoring")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_runs_policy_id"), "runs", ["policy", "id"], unique=False)
+    op.create_index(op.f("ix_runs_source_id"), "runs", ["source_id"], unique=False)
+    op.create_index(op.f("ix_runs_state"), "runs", ["state"], unique=False)
+    op.create_table(
+        "settings",
+        sa.Column("kind", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("body", sa.Text(), nullable=True),
+        sa.Column("applied", sa.Text(), nullable=True),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "name", name=op.f("pk_settings")),
+    )
+    op.create_table(
+        "acceptances",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("policy", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("newest_run_id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_acceptances_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_acceptances")),
+    )
+    op.create_index(op.f("ix_acceptances_policy_id"), "acceptances", ["policy", "id"], unique=False)
+    op.create_table(
+        "answers",
+        sa.Column("run_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("repeat", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("text", sa.Text(), nullable=True),
+        sa.Column("documents", sa.Text(), nullable=True),
+        sa.Column("history", sa.Text(), nullable=True),
+        sa.Column("seconds", sa.Double(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_answers_run_id")),
+        sa.PrimaryKeyConstraint("run_id", "item", "repeat", name=op.f("pk_answers")),
+    )
+    op.create_table(
+        "golden_items",
+        sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["version"], ["golden_sets.version"], name=op.f("fk_golden_items_version")),
+        sa.PrimaryKeyConstraint("version", "item", name=op.f("pk_golden_items")),
+    )
+    op.create_table(
+        "means",
+        sa.Column("run_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("metric", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("policy", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("golden_version", sa.Text(), nullable=False),
+        sa.Column("mean", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_means_run_id")),
+        sa.PrimaryKeyConstraint("run_id", "metric", name=op.f("pk_means")),
+    )
+    op.create_index(
+        op.f("ix_means_policy_metric_version_golden_version_mean"),
+        "means",
+        ["policy", "metric", "version", "golden_version", "mean"],
+        unique=False,
+    )
+    op.create_table(
+        "scores",
+        sa.Column("run_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("metric", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("repeat", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("calls", sa.Integer(), nullable=False),
+        sa.Column("cached", sa.Integer(), nullable=False),
+        sa.Column("input_tokens", sa.Integer(), nullable=False),
+        sa.Column("output_tokens", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_scores_run_id")),
+        sa.PrimaryKeyConstraint("run_id", "metric", "item", "repeat", name=op.f("pk_scores")),
+    )

@@ -1,0 +1,60 @@
+"""Finding a policy's baseline, and accepting one."""
+
+import sqlalchemy as sa
+
+from ..decisions.baseline import Acceptance, Candidate, choose_baseline
+from ..models.errors import Refused
+from ..models.policies import BaselineRule
+from ..models.results import UNFINISHED, Verdict
+from ..models.tables import acceptances, runs
+from .history import Run, find_run, read_run
+from .site import Site
+
+
+class _Candidates:
+    def __init__(self, connection: sa.Connection, policy: str) -> None:
+        self._connection = connection
+        query = sa.select(runs.c.source_id, runs.c.id, runs.c.verdict, runs.c.fully_checked).where(
+            runs.c.source_id.is_not(None), runs.c.policy == policy, runs.c.fully_scored
+        )
+        self._newest_rescores = {row.source_id: row for row in connection.execute(query.order_by(runs.c.id))}
+
+    def of(self, run_id: int, verdict: str) -> Candidate:
+        if (rescore := self._newest_rescores.get(run_id)) is None:
+            return Candidate(run_id, Verdict(verdict))
+        return Candidate(
+            run_id, Verdict(verdict), rescore.id, Verdict(rescore.verdict) if rescore.fully_checked else None
+        )
+
+    def behind(self, run_id: int) -> Candidate:
+        """The candidate that a run is, or is a rescore of."""
+        run = find_run(self._connection, run_id)
+        return self.behind(run.source_id) if run.source_id else self.of(run.id, run.verdict)
+
+
+def baseline_for(connection: sa.Connection, run: Run, rule: BaselineRule) -> int | None:
+    candidates = _Candidates(connection, run.policy)
+    if run.source_id:
+        earlier = find_run(connection, run.source_id).baseline_id
+        return earlier and candidates.behind(earlier).stand_in
+    query = acceptances.select().where(acceptances.c.policy == run.policy).order_by(acceptances.c.id.desc()).limit(1)
+    row = connection.execute(query).first()
+    accepted = Acceptance(candidates.behind(row.run_id), row.newest_run_id) if row else None
+    query = sa.select(runs.c.id, runs.c.verdict).where(runs.c.policy == run.policy, runs.c.source_id.is_(None))
+    with connection.execute(query.order_by(runs.c.id.desc())) as rows:
+        return choose_baseline(rule, (candidates.of(*each) for each in rows), accepted)
+
+
+def accept_baseline(site: Site, run_id: int) -> Run:
+    run = read_run(site, run_id)
+    if run.state in UNFINISHED:
+        raise Refused(f"Run {run_id} is not finished.")
+    if not run.fully_scored:
+        cause = run.outcome["reasons"][0]["message"]
+        raise Refused(f"Run {run_id} is not fully scored, so it cannot be a baseline. {cause}")
+    finished = (runs.c.policy == run.policy) & runs.c.state.not_in(UNFINISHED) & runs.c.source_id.is_(None)
+    with site.writing() as connection:
+        newest = connection.scalar(sa.select(sa.func.max(runs.c.id)).where(finished))
+        values = {"policy": run.policy, "run_id": run_id, "newest_run_id": newest, "created_at": site.now()}
+        connection.execute(acceptances.insert().values(values))
+    return run

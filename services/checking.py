@@ -1,0 +1,166 @@
+"""What can be known about a project before a run is paid for."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ..clients.judge import JudgeClient, cost_of
+from ..clients.probe import read_probe
+from ..clients.workflow import WorkflowClient
+from ..clients.workflow_request import CONVERSATION_VARIABLES, request_variables
+from ..decisions.checks import gate_for, percent_of
+from ..metrics.base import Library, Metric, Sample
+from ..metrics.registry import build_metric
+from ..models.errors import Halt, QualgateError, Unscorable
+from ..models.items import Answer, Document, Item
+from ..models.text import counted, excerpt
+from .concluding import self_judging
+from .planning import Draft, draft_from_file, require_environment
+from .project import Project
+
+REPLY_TOKENS = 60
+_TRIAL = Item("What is two plus two?", "Four.")
+
+
+@dataclass(frozen=True)
+class Remark:
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    message: str
+
+
+def remarks_on_files(project: Project) -> Iterator[Remark]:
+    """What the files hold that a run would not use."""
+    for file, golden in project.golden_sets.items():
+        yield from (Remark("warning", file.path, note) for note in golden.notes)
+    if idle := project.config.not_acted_on():
+        yield Remark("warning", "settings", f"stored, but this version does not act on: {'; '.join(idle)}")
+
+
+def check_project(project: Project, folder: Path, offline: bool) -> list[Remark]:
+    remarks = [
+        Remark("ok", file.path, f"{counted(len(golden.items), 'item')}, version {golden.version}")
+        for file, golden in project.golden_sets.items()
+    ]
+    remarks += remarks_on_files(project)
+    drafts = []
+    for name, policy in project.config.policies.items():
+        try:
+            drafts.append(draft := draft_from_file(project, name, folder))
+        except QualgateError as error:
+            enabled = project.config.suites[policy.suite].enabled
+            remarks.append(Remark("problem" if enabled else "warning", f"policy {name}", str(error)))
+        else:
+            remarks += list(remarks_on_policy(project, name, draft)) or [Remark("ok", f"policy {name}", "can be run")]
+    return remarks if offline else remarks + asyncio.run(_try_calls(project, drafts, folder))
+
+
+def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Remark]:
+    subject, golden = f"policy {name}", project.golden_of(draft.policy.suite)
+    entries = draft.suite.metrics
+    checked = {c.metric for c in draft.policy.criteria} | {n for n in draft.metrics if gate_for(entries[n])}
+    if not checked:
+        yield Remark("warning", subject, "has no criteria, so its verdict will be no_criteria")
+    for metric_name, metric in draft.metrics.items():
+        items = golden[metric_name].items
+        lacking = [(item, lack) for item in items if (lack := metric.lacks(item))]
+        if lacking:
+            short = len(items) - len(lacking) < percent_of(draft.policy.min_coverage, len(items))
+            fatal = short and (metric_name in checked or not checked)
+            cause = Counter(lack for _, lack in lacking).most_common(1)[0][0]
+            message = (
+                f"'{metric_name}' cannot score {len(lacking):,} of {len(items):,} items: {cause}, "
+                f'as with "{excerpt(lacking[0][0].question, 60)}"{". The run would be invalid" if fatal else ""}'
+            )
+            yield Remark("problem" if fatal else "warning", subject, message)
+    has_turns = any(item.turns for each in golden.values() for item in each.items)
+    if has_turns and not request_variables(draft.workflow) & CONVERSATION_VARIABLES:
+        message = "items have turns, but the request uses neither {{history}} nor {{session_id}} to join them"
+        yield Remark("warning", subject, message)
+
+
+async def _try_calls(project: Project, drafts: list[Draft], folder: Path) -> list[Remark]:
+    config = project.config
+    trials = [_try_workflow(project, name, drafts, folder) for name, each in config.workflows.items() if each.url]
+    trials += [_try_judge(project, name, drafts, folder) for name in config.judges]
+    return [remark for remarks in await asyncio.gather(*trials) for remark in remarks]
+
+
+async def _try_workflow(project: Project, name: str, drafts: list[Draft], folder: Path) -> list[Remark]:
+    subject, settings = f"workflow {name}", project.config.workflows[name].model_copy(update={"retries": 0})
+    own = [draft for draft in drafts if draft.policy.workflow == name]
+    item = next(iter(project.golden_of(own[0].policy.suite).values())).items[0] if own else _TRIAL
+    try:
+        require_environment(f"workflow '{name}'", settings, settings.url or "")
+        client = WorkflowClient(name, settings)
+        async with aclosing(client.remote):
+            answer = await client.ask(item)
+    except (QualgateError, Unscorable, Halt) as error:
+        return [Remark("problem", subject, str(error))]
+    contexts = "" if answer.documents is None else f", with {counted(len(answer.documents), 'context')}"
+    remarks = [Remark("ok", subject, f'answered in {answer.seconds:.2f} s{contexts}: "{excerpt(answer.text, 80)}"')]
+    judges = {judge: each for draft in own for judge, each in draft.judges.items()}
+    remarks += (Remark("warning", subject, note) for note in self_judging(judges, {settings.model, answer.model}))
+    if settings.revision:
+        try:
+            probe = await read_probe(settings, folder)
+        except Unscorable as error:
+            return [*remarks, Remark("problem", subject, f"the revision probe failed: {error}")]
+        state = f"revision {probe.revision or 'unknown'} is {'ready' if probe.ready else 'not ready'}"
+        remarks.append(Remark("ok" if probe.ready else "warning", subject, state))
+    return remarks
+
+
+async def _try_judge(project: Project, name: str, drafts: list[Draft], folder: Path) -> list[Remark]:
+    """One call of each kind that the judge is used for: a chat, an embedding, or both."""
+    subject, settings = f"judge {name}", project.config.judges[name].model_copy(update={"retries": 0})
+    library = Library(folder, {name: settings}, {})
+    grading = build_metric("judge", {"evaluator": "correctness"}, library)
+    used = (metric for draft in drafts for metric in draft.metrics.values() if metric.judge_name() == name)
+    trials: dict[type, Metric] = {type(metric): metric for metric in used} or {type(grading): grading}
+    remarks = []
+    try:
+        require_environment(f"judge '{name}'", settings, settings.base_url)
+        client = JudgeClient(name, settings)
+        async with aclosing(client.remote):
+            for kind, metric in trials.items():
+                sample = Sample(_TRIAL, Answer("It is 4.", [Document("2 + 2 = 4")]), 0, lambda _: client)
+                score = await (grading if kind is type(grading) else metric).score(sample)
+                remarks.append(Remark("ok", subject, f"scored a right answer {score.value:.4g}"))
+    except (QualgateError, Unscorable, Halt) as error:
+        remarks.append(Remark("problem", subject, str(error)))
+    return remarks
+
+
+def estimate_run(project: Project, name: str, folder: Path) -> dict[str, Any]:
+    """Calls, tokens and cost with an empty cache, taking each answer to be as long as the expected one."""
+    draft = draft_from_file(project, name, folder)
+    asks: dict[str, int] = {}
+    metrics = {}
+    for metric_name, golden in project.golden_of(draft.policy.suite).items():
+        metric, repeats = draft.metrics[metric_name], draft.repeats(metric_name)
+        usable = [(key, item) for key, item in zip(golden.keys, golden.items, strict=True) if not metric.lacks(item)]
+        for key, item in usable:
+            asks[key] = max(asks.get(key, 0), repeats * (len(item.turns) or 1))
+        judge = draft.judges.get(metric.judge_name() or "")
+        calls = repeats * len(usable) if judge else 0
+        sent = repeats * sum(metric.prompt_size(item) for _, item in usable)
+        written = calls * REPLY_TOKENS if draft.suite.metrics[metric_name].type == "judge" else 0
+        metrics[metric_name] = {
+            "items": len(golden.items),
+            "unscorable": len(golden.items) - len(usable),
+            "judge_calls": calls,
+            "input_tokens": sent,
+            "output_tokens": written,
+            "cost": cost_of(judge.price, sent, written) if judge else 0,
+        }
+    totals = {
+        key: sum(each[key] for each in metrics.values()) for key in ("judge_calls", "input_tokens", "output_tokens")
+    }
+    costs = [each["cost"] for each in metrics.values()]
+    cost = None if None in costs else sum(costs)
+    return {"policy": name, "workflow_calls": sum(asks.values()), **totals, "cost": cost, "metrics": metrics}

@@ -1,0 +1,45 @@
+"""Who may write to a run: its one holder, for one attempt."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..models.errors import Superseded
+from ..models.results import UNFINISHED, State
+from ..models.tables import runs
+from .history import Run
+from .leases import LEASE, this_process
+from .site import Site
+
+LET_GO: dict[str, Any] = {"attempt": runs.c.attempt + 1, "holder": None, "lease_until": None, "scoring": None}
+
+
+def update_run(connection: sa.Connection, run_id: int, number: int, /, **values: Any) -> None:
+    """Raises Superseded, which undoes the whole transaction, unless `number` is still the run's attempt."""
+    own = (runs.c.id == run_id) & (runs.c.attempt == number) & runs.c.state.in_(UNFINISHED)
+    if not connection.execute(runs.update().where(own).values(values)).rowcount:
+        raise Superseded(f"Run {run_id} was cancelled, or another process has taken it over.")
+
+
+def claim(site: Site, run_id: int, attempt: int, flow_run_id: str | None) -> None:
+    free = (
+        (runs.c.id == run_id) & (runs.c.attempt == attempt) & (runs.c.state == State.QUEUED) & runs.c.holder.is_(None)
+    )
+    values = {"holder": this_process(), "lease_until": site.now() + LEASE, "flow_run_id": flow_run_id}
+    with site.writing() as connection:
+        if not connection.execute(runs.update().where(free).values(values)).rowcount:
+            raise Superseded(f"Run {run_id} has ended, or another process has it.")
+
+
+def release(site: Site, run_id: int, attempt: int, died: bool = False) -> None:
+    """Put a run back in the queue with all that it has stored. Its holder's next write fails."""
+    with site.writing() as connection:
+        deaths = runs.c.deaths + int(died)
+        update_run(connection, run_id, attempt, **LET_GO, state=State.QUEUED, flow_run_id=None, deaths=deaths)
+
+
+def link_flow_run(site: Site, run: Run, flow_run_id: str) -> None:
+    """Note the flow run that is on its way to a run, unless some process has the run by now."""
+    waiting = (runs.c.id == run.id) & (runs.c.attempt == run.attempt) & runs.c.holder.is_(None)
+    with site.writing() as connection:
+        connection.execute(runs.update().where(waiting).values(flow_run_id=flow_run_id))

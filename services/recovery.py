@@ -1,0 +1,57 @@
+"""Runs that lost their process, and runs that are ended from outside."""
+
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from ..decisions.continuity import died_too_often
+from ..models.errors import Refused, Superseded
+from ..models.results import UNFINISHED, Reason, ReasonCode, State
+from ..models.tables import runs
+from .concluding import conclude
+from .history import Run, read_run
+from .leases import LEASE, is_gone, this_process
+from .ownership import release, update_run
+from .site import Site
+
+
+def unfinished_runs(site: Site) -> list[Run]:
+    """Oldest first."""
+    columns = (column for column in runs.c if column.name not in ("plan", "outcome"))
+    with site.reading() as connection:
+        return list(connection.execute(sa.select(*columns).where(runs.c.state.in_(UNFINISHED)).order_by(runs.c.id)))
+
+
+def is_orphan(site: Site, run: Run) -> bool:
+    return run.holder is not None and is_gone(run.holder, run.lease_until, site.now())
+
+
+def recover_orphans(site: Site) -> None:
+    for run in unfinished_runs(site):
+        if is_orphan(site, run):
+            record_death(site, run)
+
+
+def record_death(site: Site, run: Run) -> None:
+    """Queue the run again, unless it has died too often."""
+    with suppress(Superseded):
+        if reason := died_too_often(run.deaths + 1, started=run.started_at is not None):
+            end_run(site, run, reason)
+        else:
+            release(site, run.id, run.attempt, died=True)
+
+
+def end_run(site: Site, run: Run, reason: Reason) -> None:
+    """Take the run from its holder first, so that no result arrives after the verdict."""
+    with site.writing() as connection:
+        taken = {"attempt": run.attempt + 1, "holder": this_process(), "lease_until": site.now() + LEASE}
+        update_run(connection, run.id, run.attempt, **taken)
+    conclude(site, run.id, run.attempt + 1, State.ERROR, [reason])
+
+
+def cancel_run(site: Site, run_id: int) -> Run:
+    while (run := read_run(site, run_id)).state in UNFINISHED:
+        with suppress(Superseded):
+            end_run(site, run, Reason(ReasonCode.SCORING_INCOMPLETE, "The run was cancelled."))
+            return read_run(site, run_id)
+    raise Refused(f"Run {run_id} has already ended, as {run.verdict}.")

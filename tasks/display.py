@@ -1,0 +1,105 @@
+"""What a run shows in the Prefect UI. The database holds the truth, so failing to show something never fails a run."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from prefect import get_client, get_run_logger
+from prefect.artifacts import (
+    acreate_markdown_artifact,
+    acreate_progress_artifact,
+    acreate_table_artifact,
+    aupdate_progress_artifact,
+)
+from prefect.runtime import flow_run
+from prefect.states import Running
+
+from ..decisions.wording import (
+    CHECK_HEADINGS,
+    METRIC_HEADINGS,
+    check_rows,
+    headline,
+    metric_rows,
+    note_lines,
+    reason_lines,
+    subtitle,
+)
+from ..models.text import short_digest
+from ..services.attempt import Attempt
+from ..services.history import Report
+
+PROGRESS_SECONDS = 2
+PATIENCE_SECONDS = 10
+
+
+@asynccontextmanager
+async def _best_effort(what: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            yield
+    except Exception as error:
+        get_run_logger().warning("Could not show %s: %r", what, error)
+
+
+async def show_state(name: str) -> None:
+    async with _best_effort(f"the state {name}"), get_client() as client:
+        await client.set_flow_run_state(str(flow_run.id), Running(name=name))
+
+
+@asynccontextmanager
+async def showing_progress(attempt: Attempt) -> AsyncIterator[None]:
+    finished = asyncio.Event()
+
+    async def show() -> None:
+        artifact, last = None, False
+        while not last:
+            last = finished.is_set()
+            async with _best_effort("the progress"):
+                if artifact:
+                    await aupdate_progress_artifact(artifact, 100 * attempt.progress)
+                else:
+                    artifact = await acreate_progress_artifact(100 * attempt.progress, description="Results stored")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(finished.wait(), PROGRESS_SECONDS)
+
+    shower = asyncio.create_task(show())
+    try:
+        yield
+    finally:
+        finished.set()
+        await shower
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+
+
+def _table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    lines = [headings, ("---",) * len(headings), *(tuple(map(_plain, row)) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else ""
+
+
+def verdict_markdown(report: Report) -> str:
+    parts = [
+        f"## {_plain(headline(report))}",
+        _plain(subtitle(report)),
+        _table(CHECK_HEADINGS, check_rows(report)),
+        _table(METRIC_HEADINGS, metric_rows(report)),
+        "\n".join(f"- {_plain(line)}" for line in (*reason_lines(report), *note_lines(report))),
+        f"The items, and the causes of any errors, are in `qualgate runs show {report['id']}`.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+async def show_result(report: Report) -> None:
+    # A key gathers a policy's artifacts on one page, and takes only lower-case letters, digits and dashes.
+    policy = report["policy"]
+    key = policy if re.fullmatch("[a-z0-9-]+", policy) else f"policy-{short_digest(policy)[:8]}"
+    rows: list[dict[str, str]] = [dict(zip(METRIC_HEADINGS, row, strict=True)) for row in metric_rows(report)]
+    get_run_logger().info("%s", headline(report))
+    async with _best_effort("the result"):
+        await acreate_markdown_artifact(verdict_markdown(report), key=f"{key}-verdict")
+        if rows:
+            await acreate_table_artifact(rows, key=f"{key}-metrics")

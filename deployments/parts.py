@@ -40,7 +40,9 @@ class Part:
         return self._process.poll() is None
 
     def stop(self) -> None:
+        """Flow runs get time to end first: one that has its verdict would otherwise show as Cancelled."""
         family = _descendants(self._process.pid) if self.alive else []
+        psutil.wait_procs(family, STOP_SECONDS)
         self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(STOP_SECONDS)

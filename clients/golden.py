@@ -63,7 +63,8 @@ def _read_table(path: Path, file: GoldenFile) -> Table:
 
 
 def _clean(cell: str) -> str:
-    return composed(storable(cell.strip().replace("\r\n", "\n").replace("\r", "\n")))
+    """The same text whichever system saved it, and whether it was typed or pasted from a web page."""
+    return composed(storable(cell.strip().replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")))
 
 
 def _named(columns: dict[str, int], cells: list[str]) -> dict[str, str]:

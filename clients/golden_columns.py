@@ -107,4 +107,4 @@ def assign_columns(where: str, header: Sequence[str], file: GoldenFile) -> tuple
     if not own.keys() & {"question", "turns"}:
         raise no_header(where, header, file)
     others = {column_name(header[i]): i for i, name in enumerate(names) if name and i not in own.values()}
-    return own, {f"file_{name}" if name in OWN_COLUMNS else name: index for name, index in others.items()}
+    return own, {f"file_{name}" if name in OWN_COLUMNS else name: index for name, index in sorted(others.items())}

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import ssl
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -101,7 +100,8 @@ class Http:
             content=None if body is None else to_json(body).encode(errors="replace"),
             extensions={"timeout": {"connect": CONNECT_TIMEOUT}},
         )
-        began = time.perf_counter()
+        clock = asyncio.get_running_loop().time
+        began = clock()
         try:
             async with asyncio.timeout(self._timeout):
                 response = await self._transport.handle_async_request(request)
@@ -119,8 +119,15 @@ class Http:
                     f"its certificate is not trusted ({cause.certificate_error}). Set SSL_CERT_FILE"
                 ) from None
             raise CallFailed(_connection_failure(cause or error), Fault.TRANSIENT) from None
-        seconds = time.perf_counter() - began
-        return Reply(response.status_code, response.headers, content, response.encoding or "utf-8", seconds)
+        seconds = clock() - began
+        charset = _charset(response.headers.get("content-type", ""))
+        return Reply(response.status_code, response.headers, content, charset, seconds)
+
+
+@lru_cache(maxsize=64)
+def _charset(content_type: str) -> str:
+    """Cached, because httpx parses the header with the slow `email` package."""
+    return httpx.Response(200, headers={"content-type": content_type.encode()}).encoding or "utf-8"
 
 
 def _connection_failure(error: BaseException) -> str:

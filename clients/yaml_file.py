@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -38,6 +39,8 @@ def read_yaml(path: Path) -> YamlFile:
     try:
         root = reader.yaml.compose(text)
         return YamlFile(path, None if root is None else reader.value(root, ()), reader.lines)
+    except MaxDepthExceededError as error:
+        raise BadInput(f"{path}:{error.problem_mark.line + 1}: is nested past the limit of {MOST_DEPTH}") from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         begun = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
@@ -46,8 +49,6 @@ def read_yaml(path: Path) -> YamlFile:
     except YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise BadInput(f"{path}:{line}: is not valid YAML: {str(error).splitlines()[0]}") from None
-    except RecursionError:
-        raise BadInput(f"{path}: is nested deeper than the limit of {MOST_DEPTH}") from None
 
 
 class _Reader:
@@ -56,6 +57,7 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.yaml = YAML(typ="safe", pure=True)
+        self.yaml.max_depth = MOST_DEPTH
         self.lines: dict[Place, int] = {}
         self.count = 0
 

@@ -61,14 +61,13 @@ class Level:
         self.limit, self._doubling, self._calm_rounds = max(1, limit), False, 0
 
     def _close_round(self) -> None:
-        calls = len(self._logs) + self._overloads
-        if calls < max(8, self.limit / 2 if self._doubling else self.limit):
+        size = max(8, self.limit / 2 if self._doubling else self.limit)
+        overloaded = self._overloads > size / 4  # Fewer are a flaky service, and calling it less would not help.
+        if not overloaded and len(self._logs) + self._overloads < size:
             return
-        logs, overloads = self._logs, self._overloads
-        self._logs, self._overloads = [], 0
-        # A few 503s are a flaky service, and calling it less would not help.
-        if overloads > calls / 4:
-            self._fall(self.limit * 0.7)
+        logs, self._logs, self._overloads = self._logs, [], 0
+        if overloaded:
+            self._fall(int(self.limit * 0.7))
         elif not self.fixed and self._queueing(logs):
             self._fall(max(self.limit * 0.7, START))
         else:
@@ -78,7 +77,7 @@ class Level:
     def _queueing(self, logs: list[float]) -> bool:
         """Whether latency has clearly doubled. Model latencies scatter widely, so both sides get their margin."""
         centre = sum(logs) / len(logs)
-        margin = math.sqrt(sum((log - centre) ** 2 for log in logs)) / len(logs)
+        margin = 1.5 * math.sqrt(sum((log - centre) ** 2 for log in logs)) / len(logs)
         # At the lowest level, slowness is not of our making.
         self._usual = centre + margin if self.limit <= START else min(self._usual, centre + margin)
         usual, now = math.exp(self._usual), math.exp(centre - margin)

@@ -1,8 +1,8 @@
 """Settings of what is measured: golden sets, metrics, evaluators and suites."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from .errors import BadSetting
 from .fields import PLACEHOLDER, Concurrency, Name, Percent, Repeats, Settings, Share, shorthand
@@ -23,6 +23,10 @@ class GoldenFile(Settings):
     turns: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_short_as_given(self, whole: SerializerFunctionWrapHandler) -> Any:
+        return self.path if self.model_fields_set == {"path"} else whole(self)
 
 
 Golden = Annotated[GoldenFile, shorthand(lambda path: {"path": path}, GoldenFile)]

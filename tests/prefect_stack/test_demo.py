@@ -1,0 +1,23 @@
+import os
+import re
+import sqlite3
+
+from support.project import ended
+
+
+def test_the_demo_catches_the_bad_change_in_flow_runs_and_leaves_real_settings_alone(local):
+    os.environ |= {
+        "QUALGATE_DATABASE_URL": "postgresql://127.0.0.1:1/real",
+        "PREFECT_API_URL": "http://127.0.0.1:1/api",
+    }
+    result = ended(local.start("demo"))
+    assert (result.code, result.err) == (0, "")
+    assert re.findall(r"Run \d of help-centre: (\w+)", result.out) == ["pass", "degraded", "pass"]
+    prefect = sqlite3.connect(local.folder / "qualgate-demo/.qualgate/prefect/prefect.db")
+    assert prefect.execute("SELECT state_name FROM flow_run").fetchall() == [("Completed",)] * 3
+
+
+def test_the_demo_does_not_write_into_a_folder_of_the_users(local):
+    before = (local.folder / "golden.csv").read_text()
+    assert local.command("demo", "--folder", ".").code == 2
+    assert (local.folder / "golden.csv").read_text() == before

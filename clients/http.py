@@ -127,7 +127,7 @@ class Http:
 @lru_cache(maxsize=64)
 def _charset(content_type: str) -> str:
     """Cached, because httpx parses the header with the slow `email` package."""
-    return httpx.Response(200, headers={"content-type": content_type.encode()}).encoding or "utf-8"
+    return httpx.Response(200, headers={b"content-type": content_type.encode()}).encoding or "utf-8"
 
 
 def _connection_failure(error: BaseException) -> str:

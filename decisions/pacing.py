@@ -12,7 +12,7 @@ LONGEST_WAIT = 300
 # Of the retry budget. Being told to slow down is no fault of the item; a timeout has already taken long.
 RETRY_COST = {
     Fault.THROTTLED: 0.25,
-    Fault.OVERLOADED: 1,
+    Fault.OVERLOADED: 0.5,
     Fault.TRANSIENT: 1,
     Fault.TIMEOUT: 2,
     Fault.PERMANENT: math.inf,
@@ -56,6 +56,8 @@ class Level:
         elif fault is Fault.OVERLOADED:
             self._overloads += 1
             self._close_round()
+            # Refusing a lone call is no sign of too much load: the service is down, and may come back whole.
+            self._doubling |= not others_in_flight
 
     def _fall(self, limit: float) -> None:
         self.limit, self._doubling, self._calm_rounds = max(1, limit), False, 0

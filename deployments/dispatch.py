@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
+from prefect import State
 from prefect.client.orchestration import PrefectClient
-from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from ..decisions.dispatching import Waiting, next_up
@@ -63,31 +63,31 @@ class Dispatcher:
 
     async def reconcile(self) -> None:
         for run in await asyncio.to_thread(unfinished_runs, self._site):
-            if is_orphan(self._site, run) or (run.flow_run_id and not run.holder and await self._never_came(run)):
+            orphan = is_orphan(self._site, run)
+            if not orphan and (run.holder or not run.flow_run_id):
+                continue
+            states = await self._states(run.flow_run_id) if run.flow_run_id else []
+            if _cancelled_by_a_person(states):
+                with suppress(Refused):
+                    await asyncio.to_thread(cancel_run, self._site, run.id)
+            elif orphan or self._will_never_claim(states):
                 log.warning("Run %s lost its process", run.id)
                 await asyncio.to_thread(record_death, self._site, run)
-                await self.close_flow_runs([run])
+                if states and not states[-1].is_final():  # Prefect leaves it Running when the runner died too.
+                    await self._client.set_flow_run_state(run.flow_run_id, Crashed(message="Its process is gone."))
 
-    async def _never_came(self, run: Run) -> bool:
-        """Whether a flow run that has not claimed its run no longer will."""
-        try:
-            async with asyncio.timeout(CALL_SECONDS):
-                state = (await self._client.read_flow_run(UUID(run.flow_run_id))).state
-        except ObjectNotFound:
+    async def _states(self, flow_run_id: str) -> list[State[Any]]:
+        """Oldest first; none for a flow run that Prefect does not know."""
+        async with asyncio.timeout(CALL_SECONDS):
+            return await self._client.read_flow_run_states(UUID(flow_run_id))
+
+    def _will_never_claim(self, states: list[State[Any]]) -> bool:
+        if not states or states[-1].is_final():
             return True
-        if state is None or state.is_scheduled():
-            return False
-        if state.is_cancelled():
-            with suppress(Refused):
-                await asyncio.to_thread(cancel_run, self._site, run.id)
-            return False
-        return state.is_final() or self._site.now() - state.timestamp > PATIENCE
+        return not states[-1].is_scheduled() and self._site.now() - states[-1].timestamp > PATIENCE
 
-    async def close_flow_runs(self, runs: Iterable[Run]) -> None:
-        """Prefect leaves a flow run Running when its runner died with it."""
-        for run in runs:
-            if run.flow_run_id:
-                with suppress(Exception):
-                    async with asyncio.timeout(CALL_SECONDS):
-                        state = Crashed(message=f"The process of run {run.id} is gone.")
-                        await self._client.set_flow_run_state(run.flow_run_id, state)
+
+def _cancelled_by_a_person(states: list[State[Any]]) -> bool:
+    """A runner that shuts down also cancels its flow runs, but straight to Cancelled, and only those that it took."""
+    taken = any(state.is_pending() for state in states)
+    return any(state.is_cancelling() or (state.is_cancelled() and not taken) for state in states)

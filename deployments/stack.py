@@ -104,10 +104,9 @@ def _restart_dead(parts: list[Part]) -> None:
 
 def _release_flow_runs(site: Site) -> None:
     """Before the runner stops their processes, so that it does not count as a death."""
-    for run in unfinished_runs(site):
-        if run.flow_run_id:
-            with suppress(Superseded):
-                release(site, run.id, run.attempt)
+    while runs := [run for run in unfinished_runs(site) if run.flow_run_id]:
+        with suppress(Superseded):
+            release(site, runs[0].id, runs[0].attempt)
 
 
 async def _wait_until_up(server: Part, local: LocalPrefect) -> None:

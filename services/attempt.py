@@ -163,7 +163,7 @@ class Attempt:
             self._scorer.stop(error)
         await self._recorder.flush()
         if not isinstance(error, Exception):  # Ctrl-C, or the process is told to stop.
-            await asyncio.to_thread(release, self.site, self.run_id, self._number)
+            await asyncio.to_thread(release, self.site, self.run_id, self._number, flow_run_id=self._flow_run_id)
             return
         if isinstance(error, Halt):
             events = [Reason(error.code, str(error))]

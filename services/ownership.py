@@ -31,11 +31,14 @@ def claim(site: Site, run_id: int, attempt: int, flow_run_id: str | None) -> Non
             raise Superseded(f"Run {run_id} has ended, or another process has it.")
 
 
-def release(site: Site, run_id: int, attempt: int, died: bool = False) -> None:
-    """Put a run back in the queue with all that it has stored. Its holder's next write fails."""
+def release(site: Site, run_id: int, attempt: int, died: bool = False, flow_run_id: str | None = None) -> None:
+    """Put a run back in the queue with all that it has stored. Its holder's next write fails.
+
+    With `flow_run_id`, it is not dispatched again until Prefect has said why that flow run stopped.
+    """
     with site.writing() as connection:
         deaths = runs.c.deaths + int(died)
-        update_run(connection, run_id, attempt, **LET_GO, state=State.QUEUED, flow_run_id=None, deaths=deaths)
+        update_run(connection, run_id, attempt, **LET_GO, state=State.QUEUED, flow_run_id=flow_run_id, deaths=deaths)
 
 
 def link_flow_run(site: Site, run: Run, flow_run_id: str) -> None:

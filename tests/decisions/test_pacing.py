@@ -44,7 +44,7 @@ def test_it_falls_when_the_service_queues_instead_of_refusing(workers):
 
 def test_it_stays_up_under_a_few_503s_and_falls_under_many():
     assert average(simulate(Level(), lambda *_: 1, overloaded=0.05)[500:]) > 60
-    assert average(simulate(Level(), lambda *_: 1, overloaded=0.6)[500:]) < 3
+    assert average(simulate(Level(), lambda *_: 1, overloaded=0.6)[500:]) < 4
 
 
 def test_a_fixed_ceiling_is_used_at_once_and_only_refusals_lower_it():

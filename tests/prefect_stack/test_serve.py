@@ -121,6 +121,16 @@ def test_serve_resumes_a_run_whose_process_was_killed(project, served, services)
     ]
 
 
+@pytest.mark.parametrize("how", ["terminate", "kill"])
+def test_a_runner_that_ends_is_started_again_and_cancels_no_run(project, served, how):
+    waiting, released = halfway(project)
+    runner = next(process for process in served.family() if process.cmdline()[-1] == "runner")
+    getattr(runner, how)()
+    wait_for(lambda: all_gone([runner]))
+    released.set()
+    assert (ended(waiting).code, project.run().code) == (0, 0)
+
+
 def test_cancelling_a_run_ends_its_flow_run(project, served):
     waiting, _ = halfway(project)
     run_id, _, flow_run_id = holder_of_unfinished_run(project)

@@ -26,7 +26,7 @@ class Remote:
     def __init__(self, label: str, settings: Connection, origin: httpx.URL) -> None:
         self.label = label
         self.redact = Redactor(settings)
-        self.level = Level(settings.concurrency or CEILING, fixed=settings.concurrency is not None)
+        self.level = Level(settings.concurrency or CEILING, settings.concurrency is not None, settings.timeout)
         self._settings = settings
         self._http = Http(origin, settings.timeout)
         self._outage = Outage()
@@ -66,6 +66,7 @@ class Remote:
     ) -> Reply:
         if self._gap():
             await self._wait_for_turn()
+        in_flight = self._in_flight
         try:
             reply = await self._http.send(method, url, headers, body, listener)
         except BadInput as error:
@@ -73,7 +74,7 @@ class Remote:
         if reply.status >= 300:
             raise Rejected(reply.status, reply.headers, reply.text("replace"))
         self._forbidden = None
-        self.level.succeeded(reply.seconds)
+        self.level.succeeded(reply.seconds, in_flight)
         return reply
 
     def _describe(self, failure: CallFailed) -> str:

@@ -31,7 +31,9 @@ class Level:
 
     ceiling: int = CEILING
     fixed: bool = False  # Start at the ceiling, and fall only when the service refuses.
+    timeout: float = math.inf
     limit: float = 0
+    _turn: float = 0  # Seconds for each call in flight, were the service taking them one by one.
     _doubling: bool = True
     _calm_rounds: int = 0
     _usual: float = math.inf  # The log of the latency without queueing.
@@ -41,11 +43,17 @@ class Level:
     def __post_init__(self) -> None:
         self.limit = self.ceiling if self.fixed else min(START, self.ceiling)
 
-    def succeeded(self, seconds: float) -> None:
+    def succeeded(self, seconds: float, in_flight: int) -> None:
+        """`in_flight` is how many calls there were when this one was sent."""
+        seconds = max(seconds, 1e-4)
         if self._doubling:
             self.limit = min(self.ceiling, self.limit + 1)
-        self._logs.append(math.log(max(seconds, 1e-4)))
+        self._logs.append(math.log(seconds))
         self._close_round()
+        # A slow server that queues shows it too late: the calls already waiting there would time out first.
+        self._turn = 0.8 * self._turn + 0.2 * seconds / in_flight if self._turn else seconds / in_flight
+        if not self.fixed:
+            self.limit = min(self.limit, max(START, self.timeout / 3 / self._turn))
 
     def failed(self, fault: Fault, others_in_flight: int) -> None:
         if fault is Fault.THROTTLED:

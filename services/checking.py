@@ -23,6 +23,7 @@ from .planning import Draft, draft_from_file, require_environment
 from .project import Project
 
 REPLY_TOKENS = 60
+CLEARLY_RIGHT = 0.8
 _TRIAL = Item("What is two plus two?", "Four.")
 
 
@@ -130,7 +131,13 @@ async def _try_judge(project: Project, name: str, drafts: list[Draft], folder: P
             for kind, metric in trials.items():
                 sample = Sample(_TRIAL, Answer("It is 4.", [Document("2 + 2 = 4")]), 0, lambda _: client)
                 score = await (grading if kind is type(grading) else metric).score(sample)
-                remarks.append(Remark("ok", subject, f"scored a right answer {score.value:.4g}"))
+                if kind is not type(grading):
+                    remarks.append(Remark("ok", subject, "gave embeddings"))
+                elif score.value >= CLEARLY_RIGHT:
+                    remarks.append(Remark("ok", subject, f"scored a right answer {score.value:g}"))
+                else:
+                    message = f"scored a plainly right answer {score.value:g}, so the model may be too weak to judge"
+                    remarks.append(Remark("warning", subject, message))
     except (QualgateError, Unscorable, Halt) as error:
         remarks.append(Remark("problem", subject, str(error)))
     return remarks

@@ -91,6 +91,21 @@ def test_a_service_with_few_slots_loses_no_item_and_gets_no_storm(capacity, stat
     assert result.seconds < 1.6 * 300 / capacity
 
 
+def test_a_slow_server_that_queues_is_not_driven_into_timeouts():
+    slots, chance = asyncio.Semaphore(4), random.Random(1)
+
+    async def queueing(*_):
+        async with slots:
+            return await answer_in(20 * chance.lognormvariate(0, 0.4))
+
+    result = load(queueing, 80)
+    assert (result.lost, result.calls) == (0, 80)
+
+
+def test_a_slow_service_with_room_still_gets_64_at_once():
+    assert load(lambda *_: answer_in(20), 400).services.peak["app"] == 64
+
+
 def test_flaky_errors_are_retried_without_slowing_down():
     chance = random.Random(1)
     result = load(lambda *_: error(503) if chance.random() < 0.05 else answer_in(1), 600)

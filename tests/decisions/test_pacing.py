@@ -14,12 +14,12 @@ def simulate(level, latency, calls=3000, seed=0, overloaded=0.0):
     while len(levels) < calls:
         while len(in_flight) < int(level.limit):
             seconds = latency(len(in_flight) + 1, chance)
-            heapq.heappush(in_flight, (now + seconds, seconds))
-        now, seconds = heapq.heappop(in_flight)
+            heapq.heappush(in_flight, (now + seconds, seconds, len(in_flight) + 1))
+        now, seconds, sent_with = heapq.heappop(in_flight)
         if chance.random() < overloaded:
             level.failed(Fault.OVERLOADED, len(in_flight))
         else:
-            level.succeeded(seconds)
+            level.succeeded(seconds, sent_with)
         levels.append(level.limit)
     return levels
 
@@ -57,12 +57,12 @@ def test_a_fixed_ceiling_is_used_at_once_and_only_refusals_lower_it():
 
 @given(st.integers(1, 100), st.booleans(), st.lists(st.floats(0, 1000) | st.sampled_from(Fault), max_size=300))
 def test_the_level_stays_between_one_and_the_ceiling(ceiling, fixed, outcomes):
-    level = Level(ceiling, fixed)
+    level = Level(ceiling, fixed, timeout=120)
     for outcome in outcomes:
         if isinstance(outcome, Fault):
             level.failed(outcome, 0)
         else:
-            level.succeeded(outcome)
+            level.succeeded(outcome, 1)
         assert 1 <= level.limit <= ceiling
 
 

@@ -10,7 +10,7 @@ import pytest
 from qualgate.clients.yaml_file import read_yaml
 from qualgate.services.project import load_project
 from qualgate.services.schema import config_schema
-from support.fakes import error
+from support.fakes import error, verdict
 
 ROOT = Path(__file__).parents[2]
 FILE = """\
@@ -164,6 +164,11 @@ def test_check_makes_one_call_to_each_and_stores_nothing(local, services):
     result = local.command("check", "--json")
     assert (result.code, result.json["ok"], local.site.is_new) == (0, True, True)
     assert [services.count(name) for name in ("app", "judge", "revision")] == [1, 1, 1]
+
+
+def test_check_warns_of_a_judge_that_marks_down_a_right_answer(local, services):
+    services.handlers["judge"] = lambda _: verdict(0.5)
+    assert "may be too weak to judge" in local.command("check").out
 
 
 def test_check_names_each_problem(local, services):

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from uuid import UUID
 
 from prefect import get_client, get_run_logger
 from prefect.artifacts import (
@@ -99,7 +100,9 @@ async def show_result(report: Report) -> None:
     key = policy if re.fullmatch("[a-z0-9-]+", policy) else f"policy-{short_digest(policy)[:8]}"
     rows: list[dict[str, str]] = [dict(zip(METRIC_HEADINGS, row, strict=True)) for row in metric_rows(report)]
     get_run_logger().info("%s", headline(report))
-    async with _best_effort("the result"):
+    async with _best_effort("the result"), get_client() as client:
+        # In a list of flow runs, a degraded one would otherwise be just another green Completed.
+        await client.set_flow_run_name(UUID(flow_run.id), f"{flow_run.name}: {report['verdict']}")
         await acreate_markdown_artifact(verdict_markdown(report), key=f"{key}-verdict")
         if rows:
             await acreate_table_artifact(rows, key=f"{key}-metrics")

@@ -14,7 +14,8 @@ def test_the_demo_catches_the_bad_change_in_flow_runs_and_leaves_real_settings_a
     assert (result.code, result.err) == (0, "")
     assert re.findall(r"Run \d of help-centre: (\w+)", result.out) == ["pass", "degraded", "pass"]
     prefect = sqlite3.connect(local.folder / "qualgate-demo/.qualgate/prefect/prefect.db")
-    assert prefect.execute("SELECT state_name FROM flow_run").fetchall() == [("Completed",)] * 3
+    flow_runs = prefect.execute("SELECT name, state_name FROM flow_run ORDER BY name").fetchall()
+    assert flow_runs == [(f"help-centre run {n}", "Completed") for n in ("1: pass", "2: degraded", "3: pass")]
 
 
 def test_the_demo_does_not_write_into_a_folder_of_the_users(local):

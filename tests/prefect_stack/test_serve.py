@@ -95,10 +95,7 @@ def test_prefect_needs_its_login_and_everything_is_on_loopback(served):
     assert httpx.post(f"{served.ui}/api/flow_runs/filter").status_code == 401
     foreign = served.api.post("/flow_runs/count", headers={"origin": "http://example.com"})
     assert (foreign.status_code, foreign.headers.get("access-control-allow-origin")) == (200, None)
-    processes = (psutil.Process(served.process.pid), *served.family())
-    assert {each.laddr.ip for p in processes for each in p.net_connections() if each.status == "LISTEN"} == {
-        "127.0.0.1"
-    }
+    assert served.listening_on() == {"127.0.0.1"}
     assert (served.folder / ".qualgate/prefect/login").stat().st_mode & 0o077 == 0
 
 

@@ -45,7 +45,16 @@ class Served:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def ask(self, path, **body):
-        return self.api.post(path, json=body).raise_for_status().json()
+        """Prefect on SQLite answers 503 while it is busy."""
+        reply = wait_for(lambda: (reply := self.api.post(path, json=body)).status_code != 503 and reply)
+        return reply.raise_for_status().json()
+
+    def listening_on(self):
+        addresses = set()
+        for process in (psutil.Process(self.process.pid), *self.family()):
+            with suppress(psutil.NoSuchProcess):
+                addresses |= {each.laddr.ip for each in process.net_connections() if each.status == "LISTEN"}
+        return addresses
 
     def state(self, flow_run_id):
         return self.api.get(f"/flow_runs/{flow_run_id}").raise_for_status().json()["state"]

@@ -26,7 +26,8 @@ def progress_display() -> Iterator[Callable[[Run], None]]:
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    columns += TimeRemainingColumn(), TextColumn("left")
     with Progress(*columns, console=console(stderr=True), transient=True, refresh_per_second=5) as progress:
         answers, scores = (progress.add_task("", total=None, visible=False) for _ in range(2))
 

@@ -49,6 +49,7 @@ def see_through(site: "Site", request: "Request") -> "Report":
     from ..deployments.following import follow
     from ..services.history import report
     from ..services.queueing import queue_run
+    from ..services.recovery import abandon_if_blind
     from .progress import progress_display
 
     with redirect_stdout(sys.stderr):  # A Python metric may print.
@@ -60,8 +61,11 @@ def see_through(site: "Site", request: "Request") -> "Report":
                 with progress_display() as show:
                     result = report(asyncio.run(follow(site, ticket.run_id, show)))
             except KeyboardInterrupt:
-                aside(f"Run {ticket.run_id} is unfinished. `serve`, or the same command, goes on with it.")
-                aside(f"`qualgate runs cancel {ticket.run_id}` ends it.")
+                if abandon_if_blind(site, ticket.run_id):
+                    aside(f"Run {ticket.run_id} is cancelled. With a revision probe, it could have been resumed.")
+                else:
+                    aside(f"Run {ticket.run_id} is unfinished. `serve`, or the same command, goes on with it.")
+                    aside(f"`qualgate runs cancel {ticket.run_id}` ends it.")
                 raise
             if not (ticket.resumed and result["reasons"][:1] in ([ReasonCode.INTERRUPTED], [ReasonCode.DATA_LOST])):
                 return result

@@ -125,6 +125,8 @@ class JudgeClient:
                 if rejection.too_long:
                     what = "the reply was cut, and more room for it is" if asking.was_cut else "the prompt is"
                     raise CallFailed(f"{what} longer than the judge's window: {rejection.said}") from None
+                if rejection.status == 404 and self._api.base.path == "/":
+                    raise CallFailed(f"HTTP 404. A base_url usually ends in /v1: {rejection.said}") from None
                 if not api.adapt(rejection, sent):
                     raise
 

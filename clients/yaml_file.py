@@ -18,6 +18,8 @@ MOST_BYTES = 2 * MEGABYTE
 MOST_VALUES = 500_000
 MOST_DEPTH = 50
 
+_HINTS = {"\\t": "Indent with spaces, not tabs", "but got '{'": 'Inside braces, "${NAME}" needs quotes'}
+
 Place = tuple[str | int, ...]
 
 
@@ -44,7 +46,7 @@ def read_yaml(path: Path) -> YamlFile:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         begun = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-        hint = ". Indent with spaces, not tabs" if "\\t" in str(error.problem) else ""
+        hint = next((f". {hint}" for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
         raise BadInput(f"{path}:{mark.line + 1}: is not valid YAML: {error.problem}{begun}{hint}") from None
     except YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1

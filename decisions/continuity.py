@@ -7,6 +7,7 @@ from ..models.results import Deployed, Reason, ReasonCode
 
 MOST_DEATHS = 3
 READY_PROBES = 3
+BLIND_RESUME = timedelta(minutes=15)
 
 
 def rolled_out(wanted: str, probes: Sequence[Deployed]) -> bool:
@@ -50,10 +51,15 @@ def died_too_often(deaths: int, started: bool) -> Reason | None:
     return Reason(ReasonCode.DISPATCH_FAILED, f"The run's process ended {deaths} times before the run could start.")
 
 
-def cannot_resume(before: Deployed, now: Deployed, same_settings: bool) -> Reason | None:
-    if difference := _difference(before, now) or (None if same_settings else "its settings changed"):
-        return Reason(ReasonCode.INTERRUPTED, f"The run was interrupted and cannot resume, because {difference}.")
-    return None
+def cannot_resume(before: Deployed, now: Deployed, same_settings: bool, idle: timedelta) -> Reason | None:
+    cause = _difference(before, now) or (None if same_settings else "its settings changed")
+    if not cause and not before.is_known and idle > BLIND_RESUME:
+        cause = f"it stopped {idle.total_seconds() / 60:,.0f} minutes ago, and no probe says what is deployed now"
+    return (
+        Reason(ReasonCode.INTERRUPTED, f"The run was interrupted and cannot resume, because {cause}.")
+        if cause
+        else None
+    )
 
 
 def results_lost(written: int, found: int) -> Reason | None:

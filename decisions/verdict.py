@@ -115,7 +115,7 @@ def _against_baseline(metric: Measured, criterion: Criterion) -> tuple[Check, Re
     undecided = replace(open_check(criterion), observed=mean(scores.values()) if scores else None)
     if before is None:
         return replace(undecided, wants_baseline=True), None
-    accept = "make this run the baseline with `qualgate baseline accept`"
+    accept = "make this run the baseline with `qualgate baseline accept ID`"
     if before.lost:
         message = f"The stored scores of baseline run {before.run} are gone. To go on, {accept}."
         return undecided, Reason(ReasonCode.DATA_LOST, message, name)

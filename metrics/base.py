@@ -50,6 +50,8 @@ class Metric(Settings):
     needs_expected: ClassVar[bool] = False
     needs_contexts: ClassVar[bool] = False
     measures_time: ClassVar[bool] = False
+    from_0_to_1: ClassVar[bool] = True
+    """Lets `check` warn of a threshold that no score can miss."""
 
     def prepare(self, library: Library) -> None:
         """Look up what the settings name. Raises BadSetting."""

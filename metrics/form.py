@@ -81,6 +81,7 @@ class Latency(Metric):
     """Seconds from sending the request to the end of the reply; the mean over an item's turns."""
 
     measures_time: ClassVar[bool] = True
+    from_0_to_1: ClassVar[bool] = False
 
     def direction(self) -> Direction:
         return "lower"

@@ -92,7 +92,8 @@ def _json_path(value: str) -> str:
     try:
         jsonpath.compile(value, strict=True)
     except jsonpath.JSONPathError as error:
-        raise ValueError(f"'{value}' is not a JSONPath such as $.answer: {error.args[0]}") from None
+        cause = error.args[0] if value.startswith("$") else "it must start with $"
+        raise ValueError(f"'{value}' is not a JSONPath such as $.answer: {cause}") from None
     return value
 
 

@@ -117,3 +117,7 @@ class Deployed:
     revision: str | None = None
     definition_hash: str | None = None
     ready: bool = True
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.revision or self.definition_hash)

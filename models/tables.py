@@ -122,12 +122,14 @@ runs = sa.Table(
     sa.Column("flow_run_id", sa.Text),
     _counter("answers_total"),
     _counter("answers_done"),
+    _counter("answers_resumed"),  # How many were stored when it last resumed.
     _counter("scores_total"),
     _counter("scores_done"),
     sa.Column("fully_scored", sa.Boolean, nullable=False, default=False),
     sa.Column("fully_checked", sa.Boolean, nullable=False, default=False),
     _required("created_at", Moment),
     sa.Column("started_at", Moment),
+    sa.Column("active_at", Moment),  # When its process last wrote.
     sa.Column("finished_at", Moment),
     sa.Column("outcome", Json),
     sa.Column("plan", Json),

@@ -12,8 +12,9 @@ from ..clients.judge import JudgeClient, cost_of
 from ..clients.probe import read_probe
 from ..clients.workflow import WorkflowClient
 from ..clients.workflow_request import CONVERSATION_VARIABLES, request_variables
+from ..decisions.advice import doubt_about
 from ..decisions.checks import gate_for, percent_of
-from ..metrics.base import Library, Metric, Sample
+from ..metrics.base import NO_EXPECTED, Library, Metric, Sample
 from ..metrics.registry import build_metric
 from ..models.errors import Halt, QualgateError, Unscorable
 from ..models.items import Answer, Document, Item
@@ -66,6 +67,12 @@ def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Rem
     checked = {c.metric for c in draft.policy.criteria} | {n for n in draft.metrics if gate_for(entries[n])}
     if not checked:
         yield Remark("warning", subject, "has no criteria, so its verdict will be no_criteria")
+    for criterion in draft.policy.criteria:
+        metric = draft.metrics[criterion.metric]
+        if doubt := doubt_about(
+            criterion, entries[criterion.metric].direction or metric.direction(), metric.from_0_to_1
+        ):
+            yield Remark("warning", subject, f"the {criterion.mode} criterion on '{criterion.metric}' {doubt}")
     for metric_name, metric in draft.metrics.items():
         items = golden[metric_name].items
         lacking = [(item, lack) for item in items if (lack := metric.lacks(item))]
@@ -73,6 +80,8 @@ def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Rem
             short = len(items) - len(lacking) < percent_of(draft.policy.min_coverage, len(items))
             fatal = short and (metric_name in checked or not checked)
             cause = Counter(lack for _, lack in lacking).most_common(1)[0][0]
+            if cause == NO_EXPECTED and "answer" not in (columns := golden[metric_name].columns):
+                cause += f" (no column is named answer; there are {excerpt(', '.join(columns))})"
             message = (
                 f"'{metric_name}' cannot score {len(lacking):,} of {len(items):,} items: {cause}, "
                 f'as with "{excerpt(lacking[0][0].question, 60)}"{". The run would be invalid" if fatal else ""}'

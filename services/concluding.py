@@ -89,6 +89,10 @@ def _notes(connection: sa.Connection, run: Run, plan: Plan) -> Iterator[str]:
         yield from self_judging(
             plan.judges, {plan.workflow.model, *answering_models(connection, run.source_id or run.id)}
         )
+    if run.answers_resumed and not (run.revision or run.definition_hash):
+        yield f"Resumed with {run.answers_resumed:,} earlier answers. No probe confirms that the workflow was the same."
+    if run.answers_total and run.answers_done == run.answers_total and run.scores_done < run.scores_total:
+        yield f"Every answer is stored: `qualgate runs rescore {run.id}` scores them without asking again."
     if plan.disabled:
         yield f"Disabled, and so not measured: {', '.join(plan.disabled)}."
     if plan.fixed_concurrency:

@@ -127,6 +127,10 @@ def _draft(config: Config, policy: Policy, golden: Mapping[str, GoldenShape], fo
         raise Refused(f"The suite '{policy.suite}' is disabled.")
     if not (files := suite.golden_files()):
         raise Refused(f"The suite '{policy.suite}' has no enabled metric.")
+    if not request_variables(workflow):
+        raise Refused(
+            f"The workflow '{policy.workflow}' would never get the question. Put {{{{question}}}} in its request."
+        )
     library, metrics = Library(folder, config.judges, config.evaluators), {}
     for name, file in files.items():
         entry = suite.metrics[name]

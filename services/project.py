@@ -18,6 +18,10 @@ from ..models.suites import Evaluator, GoldenFile
 from ..models.text import as_text, excerpt
 
 MOST_PROBLEMS = 10
+_WANTED = {
+    **dict.fromkeys(("model_type", "dict_type"), "must be a mapping of keys to values"),
+    "list_type": "must be a list, in [brackets] or with a dash before each entry",
+}
 
 
 @dataclass(frozen=True)
@@ -98,9 +102,7 @@ def _problems(error: ValidationError, place: Sequence[str | int] = ()) -> Iterat
         elif each["input"] is None:
             yield BadSetting("has no value", *at)
         else:
-            wanted = (
-                "must be a mapping of keys to values" if each["type"] in ("model_type", "dict_type") else each["msg"]
-            )
+            wanted = _WANTED.get(each["type"], each["msg"])
             # A mapping or a list could hold a secret.
             given = "" if isinstance(each["input"], dict | list) else f", not '{excerpt(as_text(each['input']), 60)}'"
             yield BadSetting(wanted.replace("Input should", "must").replace("String should", "must") + given, *at)

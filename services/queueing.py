@@ -61,6 +61,12 @@ def queue_run(site: Site, request: Request, project: Project | None = None, flow
                     f"Run {earlier.id} of '{request.policy}' is unfinished. "
                     f"Wait for it, or end it with `qualgate runs cancel {earlier.id}`."
                 )
+            if earlier.use_cache and earlier.scores_done and not request.use_cache:
+                raise Refused(
+                    f"Run {earlier.id} was interrupted, and has used the cache. "
+                    f"Resume it without --no-cache, or end it with `qualgate runs cancel {earlier.id}`."
+                )
+            asked["use_cache"] &= earlier.use_cache
             connection.execute(runs.update().where(runs.c.id == earlier.id).values(asked))
             return Ticket(earlier.id, resumed=True)
         insert = runs.insert().values(

@@ -60,7 +60,9 @@ class Recorder:
 
     def _write(self, stored: dict[str, int], answer_rows: Rows, score_rows: Rows, cache_rows: Rows) -> None:
         with self._site.writing() as connection:
-            update_run(connection, self._run_id, self._attempt, lease_until=self._site.now() + LEASE, **stored)
+            now = self._site.now()
+            active = {"active_at": now} if stored else {}
+            update_run(connection, self._run_id, self._attempt, lease_until=now + LEASE, **active, **stored)
             insert_new(connection, answers, answer_rows)
             insert_new(connection, scores, score_rows)
             # In one order, so that two runs that write the same keys cannot deadlock.

@@ -55,3 +55,12 @@ def cancel_run(site: Site, run_id: int) -> Run:
             end_run(site, run, Reason(ReasonCode.SCORING_INCOMPLETE, "The run was cancelled."))
             return read_run(site, run_id)
     raise Refused(f"Run {run_id} has already ended, as {run.verdict}.")
+
+
+def abandon_if_blind(site: Site, run_id: int) -> bool:
+    """After Ctrl-C the workflow is often changed, and with no probe a resumed run would mix old answers with new."""
+    run = read_run(site, run_id)
+    let_go = run.state == State.QUEUED and run.holder is None
+    if blind := bool(let_go and run.answers_done and not (run.revision or run.definition_hash)):
+        cancel_run(site, run_id)
+    return blind

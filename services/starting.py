@@ -1,6 +1,7 @@
 """Taking a claimed run from Queued to Running: its plan, its turn, and whether what it stored still counts."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
@@ -96,6 +97,7 @@ def begin(site: Site, planned: Planned, attempt: int, deployed: Deployed) -> Sta
             definition_hash=deployed.definition_hash,
             started_at=run.started_at or site.now(),
             answers_total=0 if source else sum(batch.answers for batch in batches),
+            answers_resumed=run.answers_done,
             scores_total=sum(metric.items * metric.repeats for metric in plan.metrics.values()),
         )
         drop_expired(site, connection, planned.judges)
@@ -110,7 +112,8 @@ def begin(site: Site, planned: Planned, attempt: int, deployed: Deployed) -> Sta
 def _require_continuity(site: Site, connection: sa.Connection, planned: Planned, deployed: Deployed) -> None:
     run, plan = planned.run, planned.plan
     same_settings = Plan.model_validate(run.plan).fingerprint() == plan.fingerprint()
-    halt_on(cannot_resume(deployed_at_start(run), deployed, same_settings))
+    idle = site.now() - run.active_at if run.answers_done else timedelta()
+    halt_on(cannot_resume(deployed_at_start(run), deployed, same_settings, idle))
     if scoring_overdue(run.started_at, site.now(), plan.policy.scoring_timeout):
         raise could_not_start(run, "Its scoring_timeout has passed, so its answers are too old.")
     halt_on(results_lost(run.answers_done + run.scores_done, sum(count_results(connection, run.id))))

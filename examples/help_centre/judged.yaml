@@ -29,6 +29,7 @@ policies:
     workflow: help-centre
     suite: judged
     criteria:
+      - {metric: found, threshold: 0.9}
       - {metric: correct, threshold: 0.6}
       - {metric: correct, mode: delta, threshold: -0.1}
       - {metric: faithful, threshold: 0.8}

@@ -96,6 +96,25 @@ def test_ctrl_c_leaves_the_run_to_resume_and_is_no_death(local):
     assert local.run().json["id"] == 1
 
 
+def test_with_no_probe_only_a_run_that_was_just_killed_resumes(local):
+    del local.workflow["revision"]
+    kill_halfway(local)
+    resumed = local.run().json
+    assert (resumed["id"], resumed["metrics"]["correct"]["usage"]["cached"]) == (1, 0)
+    assert "Resumed with 40 earlier answers" in resumed["notes"][0]
+    kill_halfway(local)
+    local.sql("UPDATE runs SET active_at = datetime(active_at, '-16 minutes')")
+    assert (local.run().json["id"], local.show(2)["reasons"][0]) == (3, "interrupted")
+
+
+def test_with_no_probe_ctrl_c_cancels(local):
+    del local.workflow["revision"]
+    process, released = halfway(local)
+    process.send_signal(signal.SIGINT)
+    assert (ended(process).code, local.show(1)["verdict"]) == (130, "invalid")
+    released.set()
+
+
 def test_a_second_run_is_refused_and_cancelling_stops_the_first(project):
     process, _ = halfway(project)
     refused = project.run()

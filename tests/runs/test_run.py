@@ -297,3 +297,9 @@ def test_a_secret_reaches_no_table_export_or_output(project, services, database_
     assert services.calls["judge"][0].headers["x-api-key"] == secret
     assert "${SECRET}" in str([list(row) for row in tables[3]])
     assert secret not in str([printed, [list(row) for table in tables for row in table]])
+
+
+def test_a_request_that_never_sends_the_question_is_refused(local, services):
+    local.workflow["request"] = {"question": "{question}"}
+    result = local.run()
+    assert (result.code, services.count("app"), "never get the question" in result.err) == (2, 0, True)

@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test drill lint bench pins
 
 demo: .venv/installed
 	$(BIN)/qualgate demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2
+
+drill: .venv/installed-dev
+	$(BIN)/pytest -m drill
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

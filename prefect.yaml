@@ -1,4 +1,5 @@
-# For a Prefect server of your own, with process workers that have Qualgate installed: see docs/prefect.md.
+# For a Prefect server of your own, with `qualgate worker`: see docs/scaling.md.
+# `qualgate serve --workers` adds each policy's schedule.
 name: qualgate
 pull: []
 
@@ -8,3 +9,14 @@ deployments:
     description: Runs a policy's golden sets against its workflow, to a verdict.
     work_pool:
       name: qualgate
+
+  - name: run
+    entrypoint: qualgate.flows.deploy.receive_deploy
+    description: Queues a run for each policy of a workflow that was deployed.
+    work_pool:
+      name: qualgate
+    triggers:
+      - type: event
+        expect: [qualgate.workflow.deployed]
+        parameters:
+          event: "{{ event.model_dump_json() }}"

@@ -57,8 +57,8 @@ def running(command: list[str], ready_url: str, folder: Path | None = None) -> I
         try:
             while process.poll() is None:
                 with suppress(httpx.TransportError):
-                    httpx.get(ready_url, timeout=120, trust_env=False)
-                    break
+                    if httpx.get(ready_url, timeout=120, trust_env=False).is_success:
+                        break
                 time.sleep(0.1)
             else:
                 sys.exit(f"{' '.join(command)} did not start")
@@ -102,7 +102,7 @@ def time_qualgate(folder: Path, work: Work, served: bool = False) -> Timing:
     (folder / "qualgate.yaml").write_text(json.dumps(settings))
     port = free_port()
     serve = [*QUALGATE, "serve", "--port", str(port)]
-    with running(serve, f"http://127.0.0.1:{port}/healthz", folder) if served else nullcontext():
+    with running(serve, f"http://127.0.0.1:{port}/readyz", folder) if served else nullcontext():
         time.sleep(10 if served else 0)  # For the runner and the server's own loops to settle.
         timing = timed([*QUALGATE, "run", "bench", "--json", "--no-cache"], folder, work)
     result = json.loads((folder / "out").read_text())

@@ -1,28 +1,31 @@
-"""`qualgate demo`: a passing run, a bad change that is caught, and the fix."""
+"""`qualgate demo`: three deploys. The second is bad and raises an alert, which the third resolves."""
 
+import json
 import os
 import shutil
 import sys
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..models.errors import Refused
-from .serve import PREFECT_PORT, say_where, until_stopped
+from ..models.errors import NotFound, Refused
+from .serve import API_PORT, PREFECT_PORT, address_of, listen, say_where, until_stopped
 from .terminal import say
 
 if TYPE_CHECKING:
+    from ..services.history import Report
     from ..services.site import Site
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "help_centre"
 EXAMPLE_PORT = 8700
-POLICY = "help-centre"
+WORKFLOW = "help-centre"
 _MARK = ".qualgate-demo"
 
 # What is said, and what is deployed to the app before the run.
 _ACTS: tuple[tuple[str, dict[str, Any]], ...] = (
-    ("Revision v1 is live. Its run becomes the baseline.", {"revision": "v1"}),
+    ("Revision v1 is deployed. Its run becomes the baseline.", {"revision": "v1"}),
     ("Revision v2 saves memory by indexing only each article's first 8 words.", {"revision": "v2", "indexed_words": 8}),
     ("Revision v3 indexes whole articles again.", {"revision": "v3"}),
 )
@@ -52,54 +55,84 @@ def demo(
 async def _tour(site: "Site", stay: bool) -> None:
     import asyncio
 
-    import httpx
     from aiohttp import web
 
+    from ..deployments.stack import Stack, free_port, leading, running_stack
+    from ..examples.help_centre import app as help_centre
+    from ..web.app import create_app, serving
+
+    port, received = free_port(EXAMPLE_PORT), asyncio.Queue()
+    articles = help_centre.read_articles(EXAMPLE / "articles.jsonl")
+    app = web.AppRunner(help_centre.create_app(articles, on_alert=received.put_nowait), access_log=None)
+    stack = Stack.of(site, free_port(PREFECT_PORT))
+    say("A plant shop's help centre answers from 24 articles, in English and Korean. Qualgate asks it 48 questions.")
+    say("Starting a Prefect server, which takes a moment the first time ...", "dim")
+    async with AsyncExitStack() as exits:
+        await app.setup()
+        exits.push_async_callback(app.cleanup)
+        await web.TCPSite(app, "127.0.0.1", port).start()
+        leadership = await exits.enter_async_context(leading(site, stack))
+        listener = exits.enter_context(listen("127.0.0.1", free_port(API_PORT)))
+        token = _write_project(site, port, api := address_of(listener))
+        await exits.enter_async_context(serving(create_app(site, stack.ui_url), listener))
+        await exits.enter_async_context(running_stack(site, stack, leadership))
+        reports = []
+        for number, (story, deploy) in enumerate(_ACTS, 1):
+            say(f"\n{number}. {story}\n", "bold cyan")
+            reports.append(await _deploy(site, f"http://127.0.0.1:{port}", api, token, deploy))
+            if reports[-1]["alert"]:
+                notice = await asyncio.wait_for(received.get(), 60)
+                say(f"\nThe team's webhook gets `{notice['status']}`: {notice['message']}", "bold")
+        say("\nWhere to look\n", "bold cyan")
+        say(f"The project: {site.config}")
+        say(f"The bad run's worst items: qualgate runs show {reports[1]['id']} --config {site.config}")
+        say(f"Its alert: qualgate alerts show {reports[1]['alert']['id']} --config {site.config}")
+        if stay:
+            say_where(stack)
+            say("Ctrl-C ends the demo.")
+            await asyncio.Event().wait()
+        say(f"The three flow runs in the Prefect UI: qualgate serve --config {site.config}")
+
+
+async def _deploy(site: "Site", app: str, api: str, token: str, deploy: dict[str, Any]) -> "Report":
+    """What a team's pipeline does: it deploys, and tells Qualgate."""
+    import httpx
+
     from ..deployments.following import follow
-    from ..deployments.stack import free_port, running_stack
-    from ..examples.help_centre.app import create_app, read_articles
     from ..services.history import report
-    from ..services.project import load_project
-    from ..services.queueing import Request, queue_run
     from .progress import progress_display
     from .verdict import show_report
 
-    port = free_port(EXAMPLE_PORT)
-    app = web.AppRunner(create_app(read_articles(EXAMPLE / "articles.jsonl"), None), access_log=None)
-    await app.setup()
-    await web.TCPSite(app, "127.0.0.1", port).start()
-    say("A plant shop's help centre answers from 24 articles, in English and Korean. Qualgate asks it 48 questions.")
-    say("Starting a Prefect server, which takes a moment the first time ...", "dim")
-    try:
-        async with running_stack(site, free_port(PREFECT_PORT)) as stack, httpx.AsyncClient() as client:
-            _write_project(site, port)
-            run_ids = []
-            for number, (story, deploy) in enumerate(_ACTS, 1):
-                say(f"\n{number}. {story}\n", "bold cyan")
-                (await client.post(f"http://127.0.0.1:{port}/deploy", json=deploy)).raise_for_status()
-                ticket = queue_run(site, Request(POLICY), load_project(site.config))
-                with progress_display() as show:
-                    run = await follow(site, ticket.run_id, show)
-                run_ids.append(run.id)
-                show_report(site, report(run), worst=2)
-            say("\nWhere to look\n", "bold cyan")
-            say(f"The project: {site.config}")
-            say(f"The bad run's worst items: qualgate runs show {run_ids[1]} --config {site.config}")
-            if stay:
-                say_where(stack)
-                say("Ctrl-C ends the demo.")
-                await asyncio.Event().wait()
-            say(f"The three flow runs in the Prefect UI: qualgate serve --config {site.config}")
-    finally:
-        await app.cleanup()
+    path, event = f"/api/workflows/{WORKFLOW}/deployments", {"revision": deploy["revision"]}
+    async with httpx.AsyncClient(timeout=60) as client:
+        (await client.post(f"{app}/deploy", json=deploy)).raise_for_status()
+        say(f"The pipeline reports it: POST {path} {json.dumps(event)}\n", "dim")
+        reply = await client.post(api + path, json=event, headers={"authorization": f"Bearer {token}"})
+    with progress_display() as show:
+        result = report(await follow(site, reply.raise_for_status().json()["runs"][0]["id"], show))
+    show_report(site, result, worst=2)
+    return result
 
 
-def _write_project(site: "Site", port: int) -> None:
-    """Also ends any run that an interrupted demo left, which would otherwise be resumed in the middle of this one."""
+def _write_project(site: "Site", port: int, api: str) -> str:
+    """Returns the pipeline's token. It also undoes what an earlier demo, or trying things out, has left."""
+    from ..models.access import NewToken
+    from ..services.pausing import resume
+    from ..services.project import load_project
     from ..services.recovery import cancel_run, unfinished_runs
+    from ..services.settings import apply_project
+    from ..services.site_values import set_public_url
+    from ..services.tokens import create_token, revoke_token
 
     for run in unfinished_runs(site):
         cancel_run(site, run.id)
+    resume(site)
     shutil.copyfile(EXAMPLE / "golden.csv", site.folder / "golden.csv")
     settings = (EXAMPLE / "qualgate.yaml").read_text(encoding="utf-8")
     site.config.write_text(settings.replace(f":{EXAMPLE_PORT}", f":{port}"), encoding="utf-8")
+    with site.writing() as connection:
+        apply_project(site, connection, load_project(site.config), force=True)
+    set_public_url(site, api, given=False)
+    with suppress(NotFound):
+        revoke_token(site, "pipeline")
+    return create_token(site, NewToken(name="pipeline", role="ingest"))["token"]

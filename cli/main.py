@@ -11,7 +11,7 @@ import typer
 
 from ..decisions.exit_codes import Exit
 from ..models.errors import QualgateError
-from . import demo, project, run, runs, serve
+from . import access, alerts, backups, demo, project, run, runs, serve, triggers
 from .options import Config, use_config
 
 INTERRUPTED = 130
@@ -23,12 +23,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, project.init, project.check, run.run, serve.serve):
+for command in (
+    *(demo.demo, project.init, project.check, run.run, serve.serve, triggers.deploy, triggers.pause, triggers.resume),
+    *(project.apply, project.export, project.preview, project.schema),
+    *(access.audit, backups.backup, backups.restore, serve.worker),
+):
     app.command()(command)
-app.add_typer(runs.runs_app, name="runs")
-app.add_typer(runs.baseline_app, name="baseline")
-for command in (project.apply, project.export, project.preview, project.schema):
-    app.command()(command)
+for name, group in {
+    "runs": runs.runs_app,
+    "baseline": runs.baseline_app,
+    "alerts": alerts.alerts_app,
+    "policies": triggers.policies_app,
+    "token": access.token_app,
+    "user": access.user_app,
+}.items():
+    app.add_typer(group, name=name)
 
 
 def _show_version(wanted: bool) -> None:

@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from ..models.errors import BadInput
 
 if TYPE_CHECKING:
     from ..services.site import Site
@@ -15,6 +17,10 @@ NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor writ
 AllowNoBaseline = Annotated[
     bool, typer.Option("--allow-no-baseline", help="Exit 0, not 4, when a check is undecided for want of a baseline.")
 ]
+PageNumber = Annotated[int, typer.Option(min=1, max=10**6)]
+PageSize = Annotated[int, typer.Option(min=1, max=1000)]
+OfPolicy = Annotated[str | None, typer.Option(help="Only this policy's.")]
+Search = Annotated[str, typer.Option(help="Only those that hold this text.")]
 RunId = Annotated[int, typer.Argument(metavar="ID")]
 
 
@@ -28,3 +34,15 @@ def site_at(config: Path | None) -> "Site":
     from ..services.site import Site
 
     return Site.at(config)
+
+
+def checked(kind: Any, value: Any) -> Any:
+    """What was typed, through the checks that the API applies."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from ..models.problems import explain
+
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise BadInput(explain(error.errors())) from None

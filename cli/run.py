@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..services.site import Site
 
 WORST_SHOWN = 3
+_OF_A_STALE_RUN = [ReasonCode.INTERRUPTED], [ReasonCode.DATA_LOST]
 
 
 def run(
@@ -46,7 +47,7 @@ def run(
 def see_through(site: "Site", request: "Request") -> "Report":
     import asyncio
 
-    from ..deployments.following import follow
+    from ..deployments.following import flush_outbox, follow
     from ..services.history import report
     from ..services.queueing import queue_run
     from ..services.recovery import abandon_if_blind
@@ -67,7 +68,9 @@ def see_through(site: "Site", request: "Request") -> "Report":
                     aside(f"Run {ticket.run_id} is unfinished. `serve`, or the same command, goes on with it.")
                     aside(f"`qualgate runs cancel {ticket.run_id}` ends it.")
                 raise
-            if not (ticket.resumed and result["reasons"][:1] in ([ReasonCode.INTERRUPTED], [ReasonCode.DATA_LOST])):
+            if not (ticket.resumed and result["reasons"][:1] in _OF_A_STALE_RUN):
+                for stuck in asyncio.run(flush_outbox(site)):
+                    aside(f"Note: an alert has not reached {stuck.channel}, and will be tried again: {stuck.detail}")
                 return result
             aside(f"{result['reason_details'][0]['message']} Starting a new run.")
             ticket = queue_run(site, request)

@@ -1,14 +1,19 @@
 """`qualgate runs` and `qualgate baseline`."""
 
-from datetime import datetime
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from .options import AllowNoBaseline, AsJson, Config, NoCache, RunId, site_at
+from ..models.text import excerpt
+from .options import AllowNoBaseline, AsJson, Config, NoCache, OfPolicy, PageNumber, PageSize, RunId, Search, site_at
 from .run import finish, see_through
-from .terminal import say, say_json, say_table, utf8_stdout
+from .terminal import local_time, say, say_json, say_page, say_table, utf8_stdout
+from .triggers import say_if_paused
+
+SKIPS_SHOWN = 5
+_SKIP_HEADINGS = ("Skipped", "Of", "Why", "Last")
 
 runs_app = typer.Typer(help="List, show, cancel, export and rescore runs.", no_args_is_help=True)
 baseline_app = typer.Typer(help="Choose the run that later runs are compared with.", no_args_is_help=True)
@@ -18,35 +23,58 @@ baseline_app = typer.Typer(help="Choose the run that later runs are compared wit
 def list_runs(
     config: Config = None,
     as_json: AsJson = False,
-    policy: Annotated[str | None, typer.Option(help="Only this policy's runs.")] = None,
-    page: Annotated[int, typer.Option(min=1, max=10**9)] = 1,
-    page_size: Annotated[int, typer.Option(min=1, max=1000)] = 20,
+    policy: OfPolicy = None,
+    search: Search = "",
+    page: PageNumber = 1,
+    page_size: PageSize = 20,
 ) -> None:
-    """Show runs, newest first."""
+    """Show runs, newest first, with the latest triggers that were skipped."""
     from ..services import history
+    from ..services.listing import Paging
+    from ..services.skips import list_skips
 
-    found = history.list_runs(site_at(config), policy, page, page_size)
-    if as_json:
-        say_json(found)
-        return
-    rows = [
-        (
-            str(run["id"]),
-            run["policy"],
-            run["state"],
-            run["verdict"] + (f" ({run['reasons'][0]})" if run["reasons"] else ""),
-            run["revision"] or "unknown",
-            run["trigger"],
-            f"{datetime.fromisoformat(run['created_at']).astimezone():%Y-%m-%d %H:%M}",
-        )
-        for run in found["items"]
-    ]
-    if rows:
-        say_table(("Run", "Policy", "State", "Verdict", "Revision", "Trigger", "Created"), rows, right=(0,))
-    if len(rows) < found["total"]:
-        say(f"{len(rows)} of {found['total']:,} runs. --page shows others.", "dim")
-    elif not rows:
-        say(f"No runs{f' of {policy}' if policy else ''} yet. `qualgate run POLICY` starts one.")
+    def row(run: Any) -> tuple[str, ...]:
+        verdict = run["state"] if run["verdict"] == "pending" else run["verdict"]
+        verdict += f" ({run['reasons'][0]})" if run["reasons"] else ""
+        revision = excerpt(run["revision"] or "unknown", 13)
+        return str(run["id"]), run["policy"], verdict, revision, run["trigger"], local_time(run["created_at"])
+
+    site = site_at(config)
+    found = history.list_runs(site, Paging(page, page_size, search), policy)
+    skips = list_skips(site, Paging(1, SKIPS_SHOWN, search), policy)
+    none = f"No runs{f' of {policy}' if policy else ''}. `qualgate run POLICY` starts one."
+    say_page(
+        found | {"skips": skips}, as_json, ("Run", "Policy", "Verdict", "Revision", "Trigger", "Created"), row, none
+    )
+    if not as_json and skips["items"] and page == 1:
+        say()
+        say_table(_SKIP_HEADINGS, map(_skip_row, skips["items"]))
+        if skips["total"] > SKIPS_SHOWN:
+            say(f"`qualgate runs skips` shows all {skips['total']:,}.", "dim")
+    say_if_paused(site)
+
+
+@runs_app.command()
+def skips(
+    config: Config = None,
+    as_json: AsJson = False,
+    policy: OfPolicy = None,
+    search: Search = "",
+    page: PageNumber = 1,
+    page_size: PageSize = 20,
+) -> None:
+    """Show the triggers that started no run, and why."""
+    from ..services.listing import Paging
+    from ..services.skips import list_skips
+
+    found = list_skips(site_at(config), Paging(page, page_size, search), policy)
+    say_page(found, as_json, _SKIP_HEADINGS, _skip_row, "No trigger was skipped.")
+
+
+def _skip_row(skip: Any) -> tuple[str, ...]:
+    what = " ".join(filter(None, (skip["trigger"], excerpt(skip["revision"] or "", 13))))
+    times = f" ({skip['count']:,} times)" if skip["count"] > 1 else ""
+    return what, skip["policy"] or skip["workflow"], skip["message"] + times, local_time(skip["last_at"])
 
 
 @runs_app.command()
@@ -84,17 +112,11 @@ def export(
     as_csv: Annotated[bool, typer.Option("--csv", help="One row for each score. Implied by a .csv file.")] = False,
 ) -> None:
     """Write all that a run's verdict rests on, as JSON."""
-    from ..services.exporting import export_run, export_run_table
-    from ..services.history import read_run
+    from ..services.exporting import export_run
 
-    site = site_at(config)
-    write = export_run_table if as_csv or (output and output.suffix.lower() == ".csv") else export_run
-    if output is None:
-        write(site, run_id, utf8_stdout())
-        return
-    read_run(site, run_id)  # Before the file is emptied.
-    with output.open("w", encoding="utf-8", newline="") as file:
-        write(site, run_id, file)
+    pieces = export_run(site_at(config), run_id, as_csv or bool(output and output.suffix.lower() == ".csv"))
+    with output.open("w", encoding="utf-8", newline="") if output else nullcontext(utf8_stdout()) as file:
+        file.writelines(pieces)
 
 
 @runs_app.command()

@@ -1,6 +1,5 @@
-"""`qualgate serve`."""
+"""`qualgate serve` and `qualgate worker`."""
 
-import logging
 import signal
 import socket
 import sys
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..models.errors import Refused
+from .logs import LogFormat, start_logging
 from .options import Config, site_at
 from .project import apply_and_tell
 from .terminal import aside, say
@@ -19,53 +19,93 @@ if TYPE_CHECKING:
     from ..deployments.stack import Stack
     from ..services.site import Site
 
+API_PORT = 8600
 PREFECT_PORT = 4200
 
 
 def serve(
     config: Config = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Answers /healthz, and leads to the Prefect UI.")] = 8600,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of the API.")] = API_PORT,
+    host: Annotated[str, typer.Option(help="Of the API. Prefect stays on loopback.")] = "127.0.0.1",
+    public_url: Annotated[
+        str | None, typer.Option(envvar="QUALGATE_PUBLIC_URL", help="What the links in alerts start with.")
+    ] = None,
     prefect_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help=f"By default {PREFECT_PORT}, or any if that is taken.")
     ] = None,
+    workers: Annotated[bool, typer.Option("--workers", help="Leave runs to `qualgate worker` processes.")] = False,
+    poll: Annotated[float, typer.Option(min=0.5, max=3600, help="Seconds between looks for a change.")] = 15,
+    log_format: Annotated[LogFormat | None, typer.Option(help="By default json, and text in a terminal.")] = None,
 ) -> None:
-    """Apply the file, then run a Prefect server and runner. While they are up, every run is a flow run."""
+    """Apply the file, then run the API, the triggers and the alerts, with a Prefect server and runner."""
     from ..clients.references import unset_references
-    from ..deployments.stack import free_port
+    from ..deployments.stack import Stack, free_port
     from ..services.project import load_project
+    from ..services.settings import stored_config
+    from ..services.site_values import set_public_url
 
     site = site_at(config)
-    project = load_project(site.config)
+    # A shared database has its settings already, and a server for it needs no file.
+    project = load_project(site.config) if config or site.config.exists() or site.is_new else None
     if prefect_port and free_port(prefect_port) != prefect_port:
         raise Refused(f"Port {prefect_port} is taken. Choose another with --prefect-port.")
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError:
-        raise Refused(f"Cannot listen on port {port}. Is `serve` already up? --port chooses another.") from None
-    with listener:
-        apply_and_tell(site, project)
-        if unset := unset_references(project.config):
-            aside(f"Note: runs take their environment from this process, which lacks {', '.join(unset)}.")
-        until_stopped(_serve(site, listener, prefect_port or free_port(PREFECT_PORT)))
+    stack = Stack.of(site, prefect_port or free_port(PREFECT_PORT), workers, poll)
+    with listen(host, port) as listener:
+        if project:
+            apply_and_tell(site, project)
+        if unset := unset_references(stored_config(site)):
+            aside(f"Note: this process lacks {', '.join(unset)}, which the settings refer to.")
+        set_public_url(site, public_url or address_of(listener), given=bool(public_url))
+        start_logging(log_format)
+        until_stopped(_serve(site, stack, listener))
     say("Stopped.")
 
 
-async def _serve(site: "Site", listener: socket.socket, prefect_port: int) -> None:
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        hint = "Is `serve` already up? --port chooses another."
+        raise Refused(f"Cannot listen on {host}, port {port}: {error.strerror}. {hint}") from None
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return f"http://{host}:{port}"
+
+
+async def _serve(site: "Site", stack: "Stack", listener: socket.socket) -> None:
     import asyncio
 
-    from ..deployments.stack import running_stack
+    from ..deployments.stack import leading, running_stack
+    from ..services.listing import Paging
+    from ..services.pausing import current_pause
+    from ..services.tokens import list_tokens
     from ..web.app import create_app, serving
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    log = logging.getLogger("qualgate")
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(log.level or logging.INFO)
-    say("Starting Prefect ...")
-    async with running_stack(site, prefect_port) as stack, serving(create_app(stack.ui_url), listener):
-        say(f"Qualgate is up on http://127.0.0.1:{listener.getsockname()[1]}. Ctrl-C stops it.", "bold")
-        say_where(stack)
-        await asyncio.Event().wait()
+    async with leading(site, stack) as leadership, serving(create_app(site, stack.ui_url), listener):
+        say("Starting Prefect ..." if stack.local else "Reaching Prefect ...")
+        async with running_stack(site, stack, leadership):
+            say(f"Qualgate is up on {address_of(listener)}. Ctrl-C stops it.", "bold")
+            say_where(stack)
+            if not list_tokens(site, Paging())["total"]:
+                say("The API needs a token: qualgate token create NAME --role admin")
+            if current_pause(site):
+                say("The site is paused. `qualgate resume` ends the pause.", "yellow")
+            await asyncio.Event().wait()
+
+
+def worker(
+    config: Config = None,
+    name: Annotated[str | None, typer.Option(help="Its name in the Prefect UI.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="Runs at a time.")] = 5,
+) -> None:
+    """Carry out runs for `serve --workers`, from the Prefect work pool `qualgate`."""
+    from ..deployments.workers import run_worker
+
+    until_stopped(run_worker(site_at(config), name, limit))
 
 
 def say_where(stack: "Stack") -> None:

@@ -4,7 +4,8 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 STYLES = {
     "pass": "green",
     "ok": "green",
+    "resolved": "green",
+    "open": "red",
     "degraded": "red",
     "fail": "red",
     "problem": "red",
@@ -69,3 +72,21 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Seq
     for row in rows:
         table.add_row(*(Text(printable(cell), style=STYLES.get(cell.partition(" (")[0], "")) for cell in row))
     console().print(table)
+
+
+def local_time(stamp: str | None) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}" if stamp else "-"
+
+
+def say_page(
+    page: dict[str, Any], as_json: bool, headings: Sequence[str], row: Callable[[Any], Sequence[str]], if_none: str
+) -> None:
+    if as_json:
+        say_json(page)
+        return
+    if page["items"]:
+        say_table(headings, map(row, page["items"]))
+    if len(page["items"]) < page["total"]:
+        say(f"{len(page['items'])} of {page['total']:,}. --page shows others.", "dim")
+    elif not page["items"]:
+        say(if_none)

@@ -3,6 +3,7 @@
 import os
 import re
 
+from ..models.channels import Channel
 from ..models.connections import Connection
 from ..models.errors import BadInput
 from ..models.fields import REFERENCE, Settings, is_secret_name
@@ -27,9 +28,12 @@ def unset_references(settings: Settings) -> list[str]:
 class Redactor:
     """Takes the values of a connection's references back out of what the service says."""
 
-    def __init__(self, settings: Connection) -> None:
+    def __init__(self, settings: Connection | Channel) -> None:
         self._all = _values(to_json(settings.written()), shortest=4)
-        keys = [settings.api_key or "", *(value for name, value in settings.headers.items() if is_secret_name(name))]
+        keys = [
+            getattr(settings, "api_key", None) or "",
+            *(v for k, v in settings.headers.items() if is_secret_name(k)),
+        ]
         # A short key may be an ordinary word, and an answer that is altered scores differently.
         self._keys = _values(" ".join(keys), shortest=12)
 

@@ -1,26 +1,12 @@
 """Whether a run may start, go on, or trust what it stored."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from ..models.results import Deployed, Reason, ReasonCode
+from .rollout import same_revision
 
 MOST_DEATHS = 3
-READY_PROBES = 3
 BLIND_RESUME = timedelta(minutes=15)
-
-
-def rolled_out(wanted: str, probes: Sequence[Deployed]) -> bool:
-    """One good probe may have reached the only replica that is new."""
-    last = probes[-READY_PROBES:]
-    return len(last) == READY_PROBES and all(probe.ready and probe.revision == wanted for probe in last)
-
-
-def rollout_overdue(wanted: str, last_seen: str, waited: float, limit: float) -> Reason | None:
-    if waited < limit:
-        return None
-    message = f"Revision {wanted} was not ready after {limit:g} s. The last probe: {last_seen}."
-    return Reason(ReasonCode.ROLLOUT_TIMEOUT, message)
 
 
 def scoring_overdue(started: datetime, now: datetime, limit: float) -> Reason | None:
@@ -30,7 +16,7 @@ def scoring_overdue(started: datetime, now: datetime, limit: float) -> Reason | 
 
 
 def _difference(before: Deployed, after: Deployed) -> str | None:
-    if before.revision != after.revision:
+    if not same_revision(before.revision, after.revision):
         return f"the revision went from {before.revision or 'unknown'} to {after.revision or 'unknown'}"
     if before.definition_hash != after.definition_hash:
         return "the workflow's definition changed"

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
+
+from ..models.triggers import AUTOMATIC
 
 
 @dataclass(frozen=True)
@@ -9,6 +12,7 @@ class Waiting:
     id: int
     workflow: str | None  # None for a rescore, which does not call it.
     has_process: bool
+    awaits_rollout: bool = False
 
 
 def next_up(oldest_first: Iterable[Waiting]) -> list[int]:
@@ -17,7 +21,12 @@ def next_up(oldest_first: Iterable[Waiting]) -> list[int]:
     busy = {run.workflow for run in runs if run.has_process}
     chosen = []
     for run in runs:
-        if not run.has_process and (run.workflow is None or run.workflow not in busy):
+        if not (run.has_process or run.awaits_rollout) and (run.workflow is None or run.workflow not in busy):
             busy.add(run.workflow)
             chosen.append(run.id)
     return chosen
+
+
+def patience(trigger: str) -> timedelta:
+    """How long a run waits for Prefect to take it. Someone is waiting for a manual one."""
+    return timedelta(minutes=15 if trigger in AUTOMATIC else 1)

@@ -36,17 +36,18 @@ def check_rows(report: Report) -> list[tuple[str, ...]]:
     return [_check_row(check) for check in report["checks"]]
 
 
-def _check_row(check: Mapping[str, Any]) -> tuple[str, ...]:
+def describe_check(check: Mapping[str, Any]) -> tuple[str, str]:
+    """What it demands, and the value that it found."""
     sign, threshold = _SIGNS[check["op"]], check["threshold"]
     if check["kind"] == "gate":
-        rule = f"failures {sign} {threshold:g}%"
-        value = "-" if check["value"] is None else f"{check['value']:.2f}%"
-    else:
-        relative = check["mode"] != "absolute"
-        rule = f"{check['mode'] if relative else 'mean'} {sign} {number(threshold)}"
-        value = number(check["value"], signed=relative)
+        return f"failures {sign} {threshold:g}%", "-" if check["value"] is None else f"{check['value']:.2f}%"
+    relative = check["mode"] != "absolute"
+    return f"{check['mode'] if relative else 'mean'} {sign} {number(threshold)}", number(check["value"], relative)
+
+
+def _check_row(check: Mapping[str, Any]) -> tuple[str, ...]:
     result = "undecided (no baseline)" if check["wants_baseline"] else check["result"]
-    return check["metric"], rule, value, number(check["baseline"]), result
+    return check["metric"], *describe_check(check), number(check["baseline"]), result
 
 
 def metric_rows(report: Report) -> list[tuple[str, ...]]:
@@ -92,3 +93,13 @@ def note_lines(report: Report) -> Iterator[str]:
             calls = f"{counted(usage['calls'], 'judge call')}, {usage['cached']:,} from the cache"
             yield f"{name}: {calls}, {tokens}{cost}."
     yield from report["notes"]
+    if alert := report["alert"]:
+        yield f"Alert {alert['id']} {alert['outcome']}." if alert["id"] else f"No alert: {alert['outcome']}."
+
+
+def receipt_lines(receipt: Mapping[str, Any]) -> Iterator[str]:
+    """What became of a deploy event."""
+    for run in receipt["runs"]:
+        yield f"Run {run['id']} of {run['policy']} is queued."
+    for skip in receipt["skips"]:
+        yield f"Skipped {skip['policy'] or 'the event'} ({skip['reason']}): {skip['message']}"

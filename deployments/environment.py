@@ -20,6 +20,8 @@ _SERVER = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
     # A run that waits for a free process is Queued, and stays so by name.
     "PREFECT_SERVER_SERVICES_LATE_RUNS_ENABLED": "false",
+    # After an edit to a schedule, no tick is laid in until the scheduler comes round.
+    "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
     # In batches, a task costs the server a quarter as much.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",

@@ -1,33 +1,66 @@
-"""The Prefect deployment, and a flow run for each attempt at a run."""
+"""The Prefect deployments, and a flow run for each attempt at a run."""
 
+from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient, get_client
 from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
+from prefect.exceptions import ObjectNotFound
 from prefect.flow_engine import run_flow_async
 from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
+from ..flows.deploy import receive_deploy
 from ..flows.run import run_policy
 from ..models.errors import Refused
 from ..models.results import State
+from ..models.triggers import DEPLOYED_EVENT
 from ..services.history import Run
+from ..tasks.display import name_and_tags
+
+# Those of prefect.yaml belong to a work pool, and are named apart from those of the runner.
+FOR_RUNNER, FOR_WORKERS = "serve", "run"
+CALL_SECONDS = 10
 
 
-def deployment() -> RunnerDeployment:
-    """Named apart from the one in prefect.yaml, which belongs to a work pool."""
-    return RunnerDeployment.from_flow(run_policy, name="serve", entrypoint_type=EntrypointType.MODULE_PATH)
+@dataclass
+class Deployments:
+    """The two that this site uses. They are looked up again now and then, since a person can make them anew."""
+
+    name: str
+    run: UUID
+    deploy: UUID
+
+    @classmethod
+    async def find(cls, client: PrefectClient, name: str) -> "Deployments":
+        try:
+            found = [
+                await client.read_deployment_by_name(f"{each.name}/{name}") for each in (run_policy, receive_deploy)
+            ]
+        except ObjectNotFound:
+            hint = " `prefect deploy --all` makes them from prefect.yaml." if name == FOR_WORKERS else ""
+            raise Refused(f"Prefect does not have both of the deployments '{name}'.{hint}") from None
+        return cls(name, found[0].id, found[1].id)
+
+    async def refresh(self, client: PrefectClient) -> None:
+        found = await self.find(client, self.name)
+        self.run, self.deploy = found.run, found.deploy
+
+
+def runner_deployments() -> list[RunnerDeployment]:
+    trigger = DeploymentEventTrigger(expect={DEPLOYED_EVENT}, parameters={"event": "{{ event.model_dump_json() }}"})
+    common: dict[str, Any] = {"name": FOR_RUNNER, "entrypoint_type": EntrypointType.MODULE_PATH}
+    return [
+        RunnerDeployment.from_flow(run_policy, **common),
+        RunnerDeployment.from_flow(receive_deploy, triggers=[trigger], **common),
+    ]
 
 
 def flow_run_fields(run: Run) -> dict[str, Any]:
-    # Prefect refuses these characters in a name.
-    name = f"{run.policy} run {run.id}".translate(dict.fromkeys(map(ord, "/%&><"), "-"))
-    return {
-        "name": name + (f", attempt {run.attempt + 1}" if run.attempt else ""),
-        "parameters": {"policy": run.policy, "run_id": run.id, "attempt": run.attempt},
-        "state": Scheduled(name=State.QUEUED),
-        "tags": ["qualgate", run.policy, run.trigger],
-    }
+    parameters = {"policy": run.policy, "trigger": run.trigger, "run_id": run.id, "attempt": run.attempt}
+    return name_and_tags(run) | {"parameters": parameters, "state": Scheduled(name=State.QUEUED)}
 
 
 async def require_reachable(client: PrefectClient) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 STOP_SECONDS = 15
-RUNNER_POLL_SECONDS = 1
+RUNNER_POLL_SECONDS = 0.5
 
 
 class Part:
@@ -90,10 +90,11 @@ def _run_server(port: int) -> None:
 async def _run_runner() -> None:
     from prefect.runner import Runner
 
-    from .flow_runs import deployment
+    from .flow_runs import runner_deployments
 
     runner = Runner("qualgate", query_seconds=RUNNER_POLL_SECONDS, pause_on_shutdown=False)
-    await runner.aadd_deployment(deployment())
+    for deployment in runner_deployments():
+        await runner.aadd_deployment(deployment)
     await runner.start()
 
 

@@ -1,25 +1,34 @@
-"""The local stack: a Prefect server, a runner, and the loops that feed them."""
+"""All that `serve` keeps running beside its API: a Prefect server and a runner where it needs them, and the loops."""
 
 import asyncio
 import logging
 import os
 import socket
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import httpx
 
 from ..models.errors import Refused, Superseded
-from ..services.leases import SERVE, Holder, drop_lease, take_lease, this_process
 from ..services.ownership import release
 from ..services.recovery import unfinished_runs
-from ..services.site import Site
+from ..services.site import SYSTEM, Site
+from .duties import deliver_notices, poll_triggers, watch_rollouts
 from .environment import LocalPrefect, enter_environment, outside_prefect
+from .leading import Leadership
+from .loops import Jobs, every
 from .parts import Part
 
-START_SECONDS = 180
+T = TypeVar("T")
+
+POLL_SECONDS = 15
+LOCAL_START_SECONDS = 180
+OUTSIDE_START_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +37,18 @@ log = logging.getLogger(__name__)
 class Stack:
     ui_url: str
     local: LocalPrefect | None
+    workers: bool = False
+    """Flow runs go to a work pool instead of a runner, and any number of `serve` may be up."""
+    poll_seconds: float = POLL_SECONDS
+
+    @classmethod
+    def of(cls, site: Site, prefect_port: int, workers: bool = False, poll_seconds: float = POLL_SECONDS) -> "Stack":
+        if outside := outside_prefect():
+            return cls(os.environ.get("PREFECT_UI_URL") or _without_login(outside), None, workers, poll_seconds)
+        if workers:
+            raise Refused("--workers needs a Prefect server of your own. Set PREFECT_API_URL.")
+        local = LocalPrefect.of(site, prefect_port)
+        return cls(local.url, local, workers, poll_seconds)
 
 
 def free_port(preferred: int) -> int:
@@ -42,44 +63,90 @@ def free_port(preferred: int) -> int:
 
 
 @asynccontextmanager
-async def running_stack(site: Site, prefect_port: int) -> AsyncIterator[Stack]:
-    """While this is open, every run is a flow run. Unfinished runs go back to the queue when it closes."""
-    me, outside = this_process(), outside_prefect()
-    local = None if outside else LocalPrefect.of(site, prefect_port)
-    ui_url = local.url if local else os.environ.get("PREFECT_UI_URL") or _without_login(outside or "")
-    if not take_lease(site, SERVE, me, {"ui_url": ui_url}):
-        raise Refused("`qualgate serve` is already running on this database.")
-    async with AsyncExitStack() as stack:
-        stack.callback(drop_lease, site, SERVE, me)
-        await stack.enter_async_context(_every(5, lambda: asyncio.to_thread(_renew, site, me, ui_url)))
-        enter_environment(site, local)
-        logs, parts = site.make_home().absolute() / "logs", []
-        logs.mkdir(exist_ok=True)
-        if local:
-            parts.append(server := Part("server", _fresh(logs / "prefect-server.log"), str(local.port)))
-            stack.push_async_callback(asyncio.to_thread, server.stop)
+async def leading(site: Site, stack: Stack) -> AsyncIterator[Leadership]:
+    """From here on, `run` leaves its run to `serve`."""
+    leadership = Leadership(site, stack.ui_url)
+    if not await leadership.renew() and not stack.workers:
+        raise Refused("`qualgate serve` is already running on this database. To run several, give each --workers.")
+    try:
+        async with every(2, "Renewing the lease", leadership.renew):
+            yield leadership
+    finally:
+        leadership.step_down()
+
+
+@asynccontextmanager
+async def running_stack(site: Site, stack: Stack, leadership: Leadership) -> AsyncIterator[None]:
+    """While this is open, every run is a flow run. A runner's unfinished runs go back to the queue when it closes."""
+    site = site.acting_as(SYSTEM)
+    enter_environment(site, stack.local)
+    async with AsyncExitStack() as exits:
+
+        async def loop(seconds: float, name: str, step: Callable[[], Awaitable[object]]) -> None:
+            await exits.enter_async_context(every(seconds, name, step, when=leadership.leads))
+
+        parts = []
+        if stack.local:
+            parts.append(_start(exits, site, "server", str(stack.local.port)))
+        jobs = await exits.enter_async_context(aclosing(Jobs()))
+        await loop(0.1, "Watching rollouts", partial(watch_rollouts, site, jobs))
+        await loop(0.5, "Reading the outbox", partial(deliver_notices, site, jobs))
         # Only now, with its settings in place, and while the server starts.
         from prefect.client.orchestration import get_client
 
         from .dispatch import Dispatcher
-        from .flow_runs import deployment, require_reachable
+        from .events import catch_up_on_events
+        from .flow_runs import CALL_SECONDS, FOR_RUNNER, FOR_WORKERS, Deployments, require_reachable
+        from .reconciling import Reconciler
+        from .schedules import Schedules
 
-        if local:
-            await _wait_until_up(parts[0], local)
-        client = await stack.enter_async_context(get_client())
-        await require_reachable(client)
-        parts.append(runner := Part("runner", _fresh(logs / "runner.log")))
-        stack.push_async_callback(asyncio.to_thread, runner.stop)
-        dispatcher = Dispatcher(site, client, await deployment().aapply())
-        stack.callback(_release_flow_runs, site)
-        await stack.enter_async_context(_every(0.1, dispatcher.dispatch))
-        await stack.enter_async_context(_every(2, dispatcher.reconcile))
-        await stack.enter_async_context(_every(2, lambda: asyncio.to_thread(_restart_dead, parts)))
-        yield Stack(ui_url, local)
+        if stack.local:
+            await _wait_until_up(parts[0], stack.local)
+        client = await exits.enter_async_context(get_client())
+        await _patiently(partial(require_reachable, client))
+        find = partial(Deployments.find, client, FOR_WORKERS if stack.workers else FOR_RUNNER)
+        if not stack.workers:
+            with suppress(Refused):  # On a first start there is nothing to have missed.
+                await Schedules(site, client, await find()).drop_missed()
+            parts.append(_start(exits, site, "runner"))
+            exits.callback(_release_flow_runs, site)
+        deployments = await _patiently(find, quiet=not stack.workers)
+        schedules, reconciler = Schedules(site, client, deployments), Reconciler(site, client, deployments)
+
+        async def look_at_prefect() -> None:
+            try:
+                async with asyncio.timeout(CALL_SECONDS):
+                    await deployments.refresh(client)
+                leadership.prefect_answers = True
+            except Exception:
+                leadership.prefect_answers = False
+                raise
+            schedules.look_again()
+
+        leadership.prefect_answers = True
+        await leadership.renew()
+        await exits.enter_async_context(every(5, "Reaching Prefect", look_at_prefect))
+        await exits.enter_async_context(every(2, "Restarting Prefect", lambda: asyncio.to_thread(_restart_dead, parts)))
+        await loop(0.1, "Dispatching", Dispatcher(site, client, deployments).dispatch)
+        await loop(2, "Reconciling", reconciler.reconcile)
+        await loop(1, "Writing schedules", schedules.follow_edits)
+        await loop(stack.poll_seconds, "Polling", partial(poll_triggers, site, jobs))
+        await loop(stack.poll_seconds, "Reading Prefect's events", partial(catch_up_on_events, site, client))
+        await loop(POLL_SECONDS, "Dropping missed ticks", schedules.drop_missed)
+        await loop(POLL_SECONDS, "Ending stray flow runs", reconciler.end_strays)
+        yield
 
 
 def _without_login(api_url: str) -> str:
     return str(httpx.URL(api_url).copy_with(username=None, password=None)).rstrip("/").removesuffix("/api")
+
+
+def _start(exits: AsyncExitStack, site: Site, name: str, *arguments: str) -> Part:
+    logs = site.make_home().absolute() / "logs"
+    logs.mkdir(exist_ok=True)
+    part = Part(name, _fresh(logs / f"prefect-{name}.log"), *arguments)
+    exits.push_async_callback(asyncio.to_thread, part.stop)
+    return part
 
 
 def _fresh(log_file: Path) -> Path:
@@ -87,11 +154,6 @@ def _fresh(log_file: Path) -> Path:
     if log_file.exists():
         log_file.replace(log_file.with_suffix(".previous.log"))
     return log_file
-
-
-def _renew(site: Site, me: Holder, ui_url: str) -> None:
-    if not take_lease(site, SERVE, me, {"ui_url": ui_url}):
-        raise Refused("Another `qualgate serve` has taken over this database.")
 
 
 def _restart_dead(parts: list[Part]) -> None:
@@ -109,10 +171,25 @@ def _release_flow_runs(site: Site) -> None:
             release(site, runs[0].id, runs[0].attempt)
 
 
+async def _patiently(step: Callable[[], Awaitable[T]], quiet: bool = False) -> T:
+    """The parts of an installation start in any order."""
+    deadline = time.monotonic() + OUTSIDE_START_SECONDS
+    while True:
+        try:
+            return await step()
+        except Refused as refusal:
+            if time.monotonic() > deadline:
+                raise
+            if not quiet:
+                log.warning("Waiting up to %s s: %s", OUTSIDE_START_SECONDS, refusal)
+            quiet = True
+        await asyncio.sleep(0.3)
+
+
 async def _wait_until_up(server: Part, local: LocalPrefect) -> None:
     user, _, password = local.login().partition(":")
     async with httpx.AsyncClient(auth=(user, password), trust_env=False) as client:
-        for _ in range(START_SECONDS * 5):
+        for _ in range(LOCAL_START_SECONDS * 5):
             if not server.alive:
                 break
             with suppress(httpx.TransportError):
@@ -120,26 +197,3 @@ async def _wait_until_up(server: Part, local: LocalPrefect) -> None:
                     return
             await asyncio.sleep(0.2)
     raise Refused(f"The Prefect server did not start on port {local.port}. Its log: {server.log_file}")
-
-
-@asynccontextmanager
-async def _every(seconds: float, step: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-    """A loop outlives a failing step, and says so once for each kind of failure."""
-
-    async def loop() -> None:
-        last = None
-        while True:
-            try:
-                await step()
-                last = None
-            except Exception as error:
-                if last != (last := repr(getattr(error, "orig", error))):
-                    log.warning("%s", last)
-            await asyncio.sleep(seconds)
-
-    task = asyncio.create_task(loop())
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])

@@ -36,11 +36,15 @@ def _template(name: str) -> Evaluator:
     return Evaluator.model_validate(read_yaml(TEMPLATES / f"{name}.yaml").data)
 
 
+def template_names() -> list[str]:
+    return sorted(path.stem for path in TEMPLATES.glob("*.yaml"))
+
+
 def find_evaluator(name: str, own: Mapping[str, Evaluator]) -> Evaluator:
     """The user's evaluator of this name, or else the template."""
     if name in own:
         return own[name]
-    templates = [path.stem for path in TEMPLATES.glob("*.yaml")]
+    templates = template_names()
     if name not in templates:
         raise BadSetting(f"there is no evaluator '{name}'. {suggestion(name, [*own, *templates])}", "evaluator")
     return _template(name)

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from .access import Group
+from .channels import Channel
 from .connections import Judge, Workflow
 from .errors import BadSetting
-from .fields import Name, Settings
-from .monitoring import Channel, Rule
+from .fields import DEFAULT_GROUP, Name, Settings
+from .monitoring import Rule
 from .policies import Policy
 from .suites import Evaluator, Suite
 from .text import suggestion
@@ -17,6 +19,7 @@ from .text import suggestion
 class Config(Settings):
     """Qualgate's settings."""
 
+    groups: dict[Name, Group] = Field(default_factory=dict)
     workflows: dict[Name, Workflow] = Field(default_factory=dict)
     judges: dict[Name, Judge] = Field(default_factory=dict)
     evaluators: dict[Name, Evaluator] = Field(default_factory=dict)
@@ -25,8 +28,22 @@ class Config(Settings):
     policies: dict[Name, Policy] = Field(default_factory=dict)
     rules: dict[Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")], Rule] = Field(default_factory=dict)
 
+    def group_names(self) -> set[str]:
+        return {DEFAULT_GROUP, *self.groups}
+
+    def owner(self, kind: str, name: str) -> str | None:
+        """The group whose members see an entry. Judges, channels and groups belong to the whole site."""
+        entry = getattr(self, kind)[name]
+        if isinstance(entry, Policy):
+            return self.suites[entry.suite].group
+        return self.workflows[entry.workflow].group if isinstance(entry, Rule) else getattr(entry, "group", None)
+
     def broken_links(self) -> Iterator[BadSetting]:
         """Every name that points at nothing."""
+        groups = self.group_names()
+        for kind in ("workflows", "suites", "evaluators"):
+            for name, entry in getattr(self, kind).items():
+                yield from missing("group", entry.group, groups, kind, name, "group")
         for name, policy in self.policies.items():
             place = ("policies", name)
             yield from missing("workflow", policy.workflow, self.workflows, *place, "workflow")
@@ -35,6 +52,9 @@ class Config(Settings):
                 yield from missing("channel", channel, self.channels, *place, "alerts", "channels", index)
             if (workflow := self.workflows.get(policy.workflow)) and not workflow.url:
                 yield BadSetting(f"workflow '{policy.workflow}' has no url to call", *place, "workflow")
+            if workflow and policy.triggers.change and not (workflow.revision and workflow.revision.definition):
+                message = f"workflow '{policy.workflow}' needs a revision probe with a definition to watch"
+                yield BadSetting(message, *place, "triggers", "change")
             if suite := self.suites.get(policy.suite):
                 for index, criterion in enumerate(policy.criteria):
                     at = (*place, "criteria", index, "metric")
@@ -52,8 +72,6 @@ class Config(Settings):
         """The settings in use that this version stores without effect."""
         policies, workflows = self.policies.values(), self.workflows.values()
         used = {
-            "channels (no alert is sent)": self.channels,
-            "cron and change triggers": any(p.triggers.cron or p.triggers.change for p in policies),
             "confidence (the threshold alone decides)": any(c.confidence for p in policies for c in p.criteria),
             "rules": self.rules,
             "auto_eval": any(w.auto_eval for w in workflows),

@@ -6,10 +6,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, TypeAdap
 
 from .errors import BadSetting
 from .fields import (
+    DEFAULT_GROUP,
     Concurrency,
     Count,
     Headers,
     JsonPath,
+    Name,
     Positive,
     Secret,
     Settings,
@@ -102,9 +104,18 @@ def _stream_switch(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
 
+class GitHub(Settings):
+    """Takes GitHub's deployment_status webhook."""
+
+    secret: Annotated[Secret, Field(min_length=1)]
+    repository: str | None = None
+    """owner/name, where one webhook serves a whole organisation."""
+
+
 class Workflow(Connection):
     """The deployed application under test."""
 
+    group: Name = DEFAULT_GROUP
     url: Url | None = None
     method: Literal["POST", "GET", "PUT"] = "POST"
     preset: Literal["openai", "dify", "flowise", "genos"] | None = None
@@ -124,10 +135,16 @@ class Workflow(Connection):
     stream: Annotated[Stream | None, BeforeValidator(_stream_switch, json_schema_input_type=bool | Stream)] = None
     revision: Probe | None = None
     environment: str | None = None
+    """Deploy events that name another environment are skipped."""
+    github: GitHub | None = None
     kind: str | None = None
     modules: list[str] = Field(default_factory=list)
     auto_eval: AutoEval | None = None
     ground_truth: Golden | None = None
+
+    @property
+    def reports_rollouts(self) -> bool:
+        return bool(self.revision and (self.revision.id or self.revision.ready))
 
     @model_validator(mode="after")
     def _can_be_called(self) -> Self:

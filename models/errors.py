@@ -27,6 +27,22 @@ class Conflict(QualgateError):
     code = "conflict"
 
 
+class Paused(Refused):
+    code = "paused"
+
+
+class Unauthenticated(QualgateError):
+    code = "unauthenticated"
+
+
+class Forbidden(QualgateError):
+    code = "forbidden"
+
+
+class TooLarge(BadInput):
+    code = "too_large"
+
+
 class BadSetting(BadInput, ValueError):
     """One wrong value, with the keys that lead to it from whatever was being checked."""
 

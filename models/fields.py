@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from .errors import BadSetting
 from .text import suggestion
 
+DEFAULT_GROUP = "default"
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 PLACEHOLDER = re.compile(r"\{\{\s*([\w][\w .-]*?)\s*(\|\s*json\s*)?\}\}")
 _SECRET_NAME = re.compile(
@@ -103,6 +104,18 @@ def _name(value: str) -> str:
     return value
 
 
+def _line(value: str) -> str:
+    if not (value := value.strip()) or not value.isprintable():
+        raise ValueError("must be one line of text")
+    return value
+
+
+def _not_fraction(value: Any) -> Any:
+    if isinstance(value, float):
+        raise ValueError("needs quotes: as a number, 1.10 would become 1.1")
+    return value
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
@@ -115,6 +128,8 @@ def shorthand(expand: Callable[[str], Any], model: Any) -> BeforeValidator:
 
 
 Name = Annotated[str, AfterValidator(_name)]
+Line = Annotated[str, Field(max_length=1024), AfterValidator(_line)]
+Label = Annotated[str, Field(max_length=200), BeforeValidator(_not_fraction), AfterValidator(_line)]
 Secret = Annotated[str, AfterValidator(_secret)]
 Url = Annotated[str, AfterValidator(_url)]
 Headers = Annotated[dict[str, str], AfterValidator(_headers)]
@@ -122,11 +137,11 @@ JsonPath = Annotated[str, AfterValidator(_json_path)]
 
 _NUMBER = BeforeValidator(_not_boolean)
 Finite = Annotated[float, Field(allow_inf_nan=False), _NUMBER]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+Positive = Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False), _NUMBER]
 Unsigned = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _NUMBER]
 Percent = Annotated[float, Field(ge=0, le=100, allow_inf_nan=False), _NUMBER]
-Whole = Annotated[int, Field(ge=0), _NUMBER]
-Count = Annotated[int, Field(ge=1), _NUMBER]
+Whole = Annotated[int, Field(ge=0, le=10**9), _NUMBER]
+Count = Annotated[int, Field(ge=1, le=10**9), _NUMBER]
 Concurrency = Annotated[int, Field(ge=1, le=1000), _NUMBER]
 Repeats = Annotated[int, Field(ge=1, le=100), _NUMBER]

@@ -1,28 +1,11 @@
-"""Settings for alert channels and for scoring traces. They are checked and stored; nothing acts on them yet."""
+"""Settings for scoring traces. They are checked and stored; nothing acts on them yet."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue
 
-from .errors import BadSetting
-from .fields import Count, Finite, Percent, Positive, Secret, Settings, Url
+from .fields import Count, Finite, Percent, Positive, Settings
 from .results import Operator
-
-
-class Channel(Settings):
-    webhook: Url | None = None
-    secret: Secret | None = None
-    """Signs the webhook."""
-    slack: Secret | None = None
-    teams: Secret | None = None
-    email: Secret | None = None
-    pagerduty: Secret | None = None
-
-    @model_validator(mode="after")
-    def _has_one_destination(self) -> Self:
-        if sum(map(bool, (self.webhook, self.slack, self.teams, self.email, self.pagerduty))) != 1:
-            raise BadSetting("needs exactly one of webhook, slack, teams, email and pagerduty")
-        return self
 
 
 class RuleAlert(Settings):

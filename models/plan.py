@@ -48,8 +48,9 @@ class Plan(Settings):
     def fingerprint(self) -> str:
         """Equal for two plans when the results of one may go on under the other: keys and limits may differ."""
         left_out: dict[str, Any] = {
-            "policy": {"triggers", "alerts", "scoring_timeout", "rollout_timeout"},
-            "workflow": {**dict.fromkeys(LIMITS, True), "headers": set(filter(is_secret_name, self.workflow.headers))},
+            "policy": {"connected", "triggers", "alerts", "scoring_timeout", "rollout_timeout"},
+            "workflow": dict.fromkeys((*LIMITS, "group", "github", "environment"), True)
+            | {"headers": set(filter(is_secret_name, self.workflow.headers))},
             "judges": True,  # What matters of these two is in each metric's version.
             "evaluators": True,
             "disabled": True,

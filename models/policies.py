@@ -1,5 +1,6 @@
 """Settings of the tie between a workflow and a suite."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -7,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, model_validator
 
 from .errors import BadSetting
-from .fields import Finite, Percent, Positive, Settings, Share, Whole
+from .fields import Count, Finite, Percent, Positive, Settings, Share, Whole
 from .results import Mode, Operator
 
 BaselineRule = Literal["last_pass", "last_run", "pinned"]
@@ -22,16 +23,28 @@ class Criterion(Settings):
     confidence: Share | None = None
 
 
-def _cron(expression: str) -> str:
+_DAYS = "mon(?:day)?|tue(?:sday)?|wed(?:nesday)?|thu(?:rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?"
+_PRESET = re.compile(rf"(?:daily|weekly +({_DAYS}))(?: +([01]?[0-9]|2[0-3]):([0-5][0-9]))?")
+
+
+def cron_expression(written: str) -> str:
+    """A preset as its five fields, and anything else as it is."""
+    text = written.strip().lower()
+    if preset := _PRESET.fullmatch(text):
+        return f"{int(preset[3] or 0)} {int(preset[2] or 2)} * * {(preset[1] or '*')[:3]}"
+    return "0 * * * *" if text == "hourly" else " ".join(written.split())
+
+
+def _cron(written: str) -> str:
     from cronsim import CronSim, CronSimError
 
-    if len(expression.split()) != 5:
-        raise ValueError('a cron expression has five fields, such as "0 2 * * *"')
+    if len((expression := cron_expression(written)).split()) != 5:
+        raise ValueError('takes five fields, such as "0 2 * * *"; or hourly, "daily 02:00" or "weekly mon 09:00"')
     try:
-        CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC))
-    except CronSimError as error:
-        raise ValueError(f"is not a valid cron expression: {error}") from None
-    return expression
+        next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"is not a valid cron expression: {str(error) or 'it never comes'}") from None
+    return written
 
 
 def _time_zone(name: str) -> str:
@@ -47,18 +60,28 @@ class Triggers(Settings):
     deploy: bool = True
     change: bool = False
     cron: Annotated[str, Field(max_length=128), AfterValidator(_cron)] | None = None
+    """Five fields; or hourly, "daily 02:00" or "weekly mon 09:00"."""
     timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    deploy_window: Whole = 600
+    """Seconds in which another event for the same revision is skipped."""
+    min_gap: Whole = 300
+    """Seconds after an automatic run in which schedule and change do not fire."""
+    change_limit: Count = 12
+    """Change runs in a day, after which that trigger pauses and alerts."""
 
 
 class Alerts(Settings):
     enabled: bool = True
     cooldown: Whole = 3600
+    """Seconds between repeats of one alert."""
     channels: list[str] = Field(default_factory=list)
 
 
 class Policy(Settings):
     workflow: str
     suite: str
+    connected: bool = True
+    """A disconnected policy starts no run, and keeps its settings and history."""
     criteria: list[Criterion] = Field(default_factory=list)
     baseline: BaselineRule = "last_pass"
     min_coverage: Percent = 90

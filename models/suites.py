@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from .errors import BadSetting
-from .fields import PLACEHOLDER, Concurrency, Name, Percent, Repeats, Settings, Share, shorthand
+from .fields import DEFAULT_GROUP, PLACEHOLDER, Concurrency, Name, Percent, Repeats, Settings, Share, shorthand
 from .results import Direction, Stage
 
 Area = Literal["general", "module", "policy_ux", "safety"]
@@ -61,6 +61,7 @@ class MetricEntry(Settings):
 
 class Suite(Settings):
     description: str = ""
+    group: Name = DEFAULT_GROUP
     enabled: bool = True
     golden: Golden | None = None
     repeats: Repeats = 1
@@ -78,14 +79,19 @@ class Suite(Settings):
 
     def golden_files(self) -> dict[str, GoldenFile]:
         """The golden set of each enabled metric."""
-        files = {name: metric.golden or self.golden for name, metric in self.metrics.items() if metric.enabled}
-        return {name: file for name, file in files.items() if file}
+        return {name: self.golden_of(name) for name, metric in self.metrics.items() if metric.enabled}
+
+    def golden_of(self, metric: str) -> GoldenFile:
+        file = self.metrics[metric].golden or self.golden
+        assert file
+        return file
 
 
 class Evaluator(Settings):
     """A judge prompt template."""
 
     description: str = Field(default="", max_length=1024)
+    group: Name = DEFAULT_GROUP
     prompt: str = Field(max_length=100_000)
     """With variables such as {{question}}, {{output}}, {{expected}} and {{contexts}}."""
     reasoning_prompt: str = Field(default="One sentence that explains the score.", max_length=1024)

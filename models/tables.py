@@ -1,139 +1,90 @@
 """The database. A change here needs a migration, and a new `REVISION`."""
 
-import json
-from datetime import UTC, datetime
-from typing import Any
-
 import sqlalchemy as sa
+from sqlalchemy import event
 
-from .text import storable, to_json
+from .append_only import forbid_changes
+from .columns import Json, Moment, Prose, counter, key, metadata, required, serial
 
 REVISION = "0001"
-
-
-class Prose(sa.TypeDecorator[str]):
-    """Text from outside."""
-
-    impl = sa.Text
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and storable(value)
-
-
-class Json(sa.TypeDecorator[Any]):
-    """Kept as text: nothing queries inside it, and PostgreSQL's jsonb would reorder keys and refuse NUL."""
-
-    impl = sa.Text
-    cache_ok = True
-
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else storable(to_json(value))
-
-    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else json.loads(value)
-
-
-class Moment(sa.TypeDecorator[datetime]):
-    """Stored as UTC without a zone, the one form that both databases keep alike."""
-
-    impl = sa.DateTime
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
-
-    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
-
-
-def _required(name: str, kind: Any) -> sa.Column[Any]:
-    return sa.Column(name, kind, nullable=False)
-
-
-def _counter(name: str) -> sa.Column[int]:
-    return sa.Column(name, sa.Integer, nullable=False, default=0)
-
-
-def _key(name: str, kind: Any, *more: Any) -> sa.Column[Any]:
-    return sa.Column(name, kind, *more, primary_key=True, autoincrement=False)
-
-
-metadata = sa.MetaData(
-    naming_convention={
-        "pk": "pk_%(table_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_name)s",
-        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-    }
-)
 
 settings = sa.Table(
     "settings",
     metadata,
-    _key("kind", sa.Text),
-    _key("name", sa.Text),
+    key("kind", sa.Text),
+    key("name", sa.Text),
     sa.Column("body", Json),  # Null once the entry is removed.
     sa.Column("applied", Json),  # The entry as the file last gave it; null if it never came from the file.
-    _required("updated_at", Moment),
+    sa.Column("owner", sa.Text),  # Its group. That outlasts the entry, and says who may see its history.
+    required("updated_at", Moment),
 )
 
 golden_sets = sa.Table(
     "golden_sets",
     metadata,
-    _key("version", sa.Text),
-    _required("size", sa.Integer),
-    _required("column_names", Json),
-    _required("created_at", Moment),
+    key("version", sa.Text),
+    required("size", sa.Integer),
+    required("column_names", Json),
+    required("created_at", Moment),
 )
 
 golden_items = sa.Table(
     "golden_items",
     metadata,
-    _key("version", sa.Text, sa.ForeignKey("golden_sets.version")),
-    _key("item", sa.Text),
-    _required("position", sa.Integer),
-    _required("body", Json),
+    key("version", sa.Text, sa.ForeignKey("golden_sets.version")),
+    key("item", sa.Text),
+    required("position", sa.Integer),
+    required("body", Json),
 )
 
 runs = sa.Table(
     "runs",
     metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    _required("policy", sa.Text),
-    _required("workflow", sa.Text),
-    _required("suite", sa.Text),
-    _required("trigger", sa.Text),
-    _required("state", sa.Text),
-    _required("verdict", sa.Text),
-    _required("use_cache", sa.Boolean),
+    serial(),
+    required("policy", sa.Text),
+    required("workflow", sa.Text),
+    required("suite", sa.Text),
+    required("trigger", sa.Text),
+    required("state", sa.Text),
+    required("verdict", sa.Text),
+    required("use_cache", sa.Boolean),
     sa.Column("source_id", sa.ForeignKey("runs.id")),  # Of a rescore: the run that asked for its answers.
     sa.Column("baseline_id", sa.ForeignKey("runs.id")),
+    sa.Column("started_by", sa.Text),
+    sa.Column("cancelled_by", sa.Text),
+    sa.Column("deploy_event_id", sa.ForeignKey("deploy_events.id")),
+    sa.Column("due_at", Moment),  # Of an automatic run: its tick, or when its trigger fired.
     sa.Column("wanted_revision", Prose),
+    counter("ready_probes"),  # How many probes in a row have shown the wanted revision ready.
+    sa.Column("waited", sa.Double, nullable=False, default=0),
+    sa.Column("probed_at", Moment),
+    sa.Column("overtaken_by", Prose),  # A revision that was deployed meanwhile. The run is about to be ended.
     sa.Column("revision", Prose),
     sa.Column("definition_hash", sa.Text),
     # The workflow's name while this run scores it: one run at a time, across all processes.
     sa.Column("scoring", sa.Text, unique=True),
     # Grows whenever the run is taken from its holder. Every write names the attempt that it belongs to.
-    _counter("attempt"),
-    _counter("deaths"),
+    counter("attempt"),
+    counter("deaths"),
     sa.Column("holder", Json),
     sa.Column("lease_until", Moment),
     sa.Column("flow_run_id", sa.Text),
-    _counter("answers_total"),
-    _counter("answers_done"),
-    _counter("answers_resumed"),  # How many were stored when it last resumed.
-    _counter("scores_total"),
-    _counter("scores_done"),
+    counter("answers_total"),
+    counter("answers_done"),
+    counter("answers_resumed"),  # How many were stored when it last resumed.
+    counter("scores_total"),
+    counter("scores_done"),
     sa.Column("fully_scored", sa.Boolean, nullable=False, default=False),
     sa.Column("fully_checked", sa.Boolean, nullable=False, default=False),
-    _required("created_at", Moment),
+    required("created_at", Moment),
+    required("queued_at", Moment),  # When it last went into the queue.
     sa.Column("started_at", Moment),
     sa.Column("active_at", Moment),  # When its process last wrote.
     sa.Column("finished_at", Moment),
     sa.Column("outcome", Json),
     sa.Column("plan", Json),
     sa.Index(None, "policy", "id"),
+    sa.Index(None, "policy", "due_at"),
     sa.Index(None, "state"),
     sa.Index(None, "source_id"),
     sqlite_autoincrement=True,
@@ -142,9 +93,9 @@ runs = sa.Table(
 answers = sa.Table(
     "answers",
     metadata,
-    _key("run_id", sa.Integer, sa.ForeignKey("runs.id")),
-    _key("item", sa.Text),
-    _key("repeat", sa.Integer),
+    key("run_id", sa.Integer, sa.ForeignKey("runs.id")),
+    key("item", sa.Text),
+    key("repeat", sa.Integer),
     sa.Column("text", Prose),
     sa.Column("documents", Json),
     sa.Column("history", Json),
@@ -156,17 +107,17 @@ answers = sa.Table(
 scores = sa.Table(
     "scores",
     metadata,
-    _key("run_id", sa.Integer, sa.ForeignKey("runs.id")),
-    _key("metric", sa.Text),
-    _key("item", sa.Text),
-    _key("repeat", sa.Integer),
-    _required("status", sa.Text),
+    key("run_id", sa.Integer, sa.ForeignKey("runs.id")),
+    key("metric", sa.Text),
+    key("item", sa.Text),
+    key("repeat", sa.Integer),
+    required("status", sa.Text),
     sa.Column("value", sa.Double),
     sa.Column("detail", Prose),  # The reasoning behind a score, or the cause of an error.
-    _required("calls", sa.Integer),
-    _required("cached", sa.Integer),
-    _required("input_tokens", sa.Integer),
-    _required("output_tokens", sa.Integer),
+    required("calls", sa.Integer),
+    required("cached", sa.Integer),
+    required("input_tokens", sa.Integer),
+    required("output_tokens", sa.Integer),
     sa.Column("cost", sa.Double),
 )
 
@@ -174,41 +125,184 @@ scores = sa.Table(
 means = sa.Table(
     "means",
     metadata,
-    _key("run_id", sa.Integer, sa.ForeignKey("runs.id")),
-    _key("metric", sa.Text),
-    _required("policy", sa.Text),
-    _required("version", sa.Text),
-    _required("golden_version", sa.Text),
-    _required("mean", sa.Double),
+    key("run_id", sa.Integer, sa.ForeignKey("runs.id")),
+    key("metric", sa.Text),
+    required("policy", sa.Text),
+    required("version", sa.Text),
+    required("golden_version", sa.Text),
+    required("mean", sa.Double),
     sa.Index(None, "policy", "metric", "version", "golden_version", "mean"),
 )
 
 acceptances = sa.Table(
     "acceptances",
     metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    _required("policy", sa.Text),
+    serial(),
+    required("policy", sa.Text),
     sa.Column("run_id", sa.ForeignKey("runs.id"), nullable=False),
-    _required("newest_run_id", sa.Integer),  # The policy's newest finished run at that time.
-    _required("created_at", Moment),
+    required("newest_run_id", sa.Integer),  # The policy's newest finished run at that time.
+    required("created_at", Moment),
     sa.Index(None, "policy", "id"),
 )
 
 judge_cache = sa.Table(
     "judge_cache",
     metadata,
-    _key("key", sa.Text),
-    _required("value", sa.Double),
+    key("key", sa.Text),
+    required("value", sa.Double),
     sa.Column("reasoning", Prose),
-    _required("created_at", Moment),
+    required("created_at", Moment),
     sa.Index(None, "created_at"),
 )
 
 leases = sa.Table(
     "leases",
     metadata,
-    _key("name", sa.Text),
-    _required("holder", Json),
-    _required("until", Moment),
+    key("name", sa.Text),
+    required("holder", Json),
+    required("until", Moment),
     sa.Column("info", Json),
 )
+
+# The pause, and other single values that all processes share.
+site_values = sa.Table("site_values", metadata, key("name", sa.Text), required("value", Json))
+
+deploy_events = sa.Table(
+    "deploy_events",
+    metadata,
+    serial(),
+    sa.Column("key", sa.Text, unique=True),
+    required("workflow", Prose),
+    sa.Column("revision", Prose),
+    sa.Column("environment", Prose),
+    required("source", sa.Text),
+    required("sent_by", sa.Text),
+    required("live", sa.Boolean),  # Whether it said that the workflow now has this revision.
+    sa.Column("happened_at", Moment),
+    required("created_at", Moment),
+    sa.Index(None, "workflow", "live", "id"),
+)
+
+skips = sa.Table(
+    "skips",
+    metadata,
+    serial(),
+    sa.Column("policy", sa.Text),  # Null for a deploy event that reached no policy.
+    required("workflow", Prose),
+    sa.Column("suite", sa.Text),
+    required("trigger", sa.Text),
+    required("reason", sa.Text),
+    required("message", Prose),
+    sa.Column("revision", Prose),
+    required("after_run", sa.Integer),  # Repeats fold into one row until the policy has another run.
+    required("count", sa.Integer),
+    required("first_at", Moment),
+    required("last_at", Moment),
+    sa.Index(None, "workflow", "policy", "after_run"),
+    sa.Index(None, "last_at"),
+)
+
+trigger_states = sa.Table(
+    "trigger_states",
+    metadata,
+    key("policy", sa.Text),
+    sa.Column("cron", sa.Text),
+    sa.Column("timezone", sa.Text),
+    sa.Column("next_tick", Moment),
+    sa.Column("probe_failing_since", Moment),
+)
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    serial(),
+    required("key", sa.Text),  # For receivers, to whom two sites' ids would look alike.
+    required("kind", sa.Text),
+    required("policy", sa.Text),
+    required("workflow", sa.Text),
+    required("suite", sa.Text),
+    required("state", sa.Text),
+    sa.Column("open_for", sa.Text, unique=True),  # Kind and policy while it is open: one at a time.
+    required("message", Prose),
+    sa.Column("run_id", sa.ForeignKey("runs.id")),
+    sa.Column("remembered", Json),
+    sa.Column("held", Json),  # Why the last pass did not resolve it.
+    counter("cooldown_after"),  # Notices up to this id came before a pass, and start no cooldown.
+    required("opened_at", Moment),
+    sa.Column("ended_at", Moment),
+    sa.Column("closed_by", sa.Text),
+    sa.Column("close_reason", Prose),
+    sa.Index(None, "policy", "id"),
+    sqlite_autoincrement=True,
+)
+
+notices = sa.Table(
+    "notices",
+    metadata,
+    serial(),
+    sa.Column("alert_id", sa.ForeignKey("alerts.id"), nullable=False),
+    sa.Column("run_id", sa.ForeignKey("runs.id")),
+    required("why", sa.Text),
+    sa.Column("verdict", sa.Text),
+    required("message", Prose),
+    required("created_at", Moment),
+    sa.Index(None, "alert_id"),
+)
+
+# The outbox, and the record of what became of each notice.
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    serial(),
+    sa.Column("notice_id", sa.ForeignKey("notices.id"), nullable=False),
+    sa.Column("channel", sa.Text),  # Null for the inbox.
+    required("state", sa.Text),
+    sa.Column("detail", Prose),  # Why it was withheld, or how the last try failed.
+    counter("tries"),
+    sa.Column("next_try_at", Moment),
+    sa.Column("sent_at", Moment),
+    sa.Index(None, "notice_id"),
+    sa.Index(None, "state", "channel", "id"),
+)
+
+inbox_reads = sa.Table(
+    "inbox_reads", metadata, key("reader", sa.Text), key("notice_id", sa.Integer, sa.ForeignKey("notices.id"))
+)
+
+users = sa.Table(
+    "users",
+    metadata,
+    key("name", sa.Text),
+    required("admin", sa.Boolean),
+    required("groups", Json),
+    required("created_at", Moment),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    serial(),
+    required("name", sa.Text),
+    sa.Column("hash", sa.Text, nullable=False, unique=True),
+    sa.Column("role", sa.Text),
+    required("groups", Json),
+    sa.Column("workflow", sa.Text),
+    sa.Column("user", sa.Text),
+    required("created_at", Moment),
+    sa.Column("expires_at", Moment),
+    sa.Column("revoked_at", Moment),
+    sa.Column("used_at", Moment),
+)
+
+audit_log = sa.Table(
+    "audit_log",
+    metadata,
+    serial(),
+    required("created_at", Moment),
+    required("actor", Prose),
+    required("action", sa.Text),
+    required("subject", Prose),
+    sa.Column("before", Json),
+    sa.Column("after", Json),
+)
+event.listen(audit_log, "after_create", lambda table, connection, **_: forbid_changes(connection, table.name))

@@ -8,20 +8,23 @@ from itertools import groupby
 from types import TracebackType
 from typing import Any, Self
 
-from ..clients.probe import read_probe
-from ..decisions.continuity import changed_while_scoring, rolled_out, rollout_overdue, scoring_overdue
+from ..decisions.continuity import changed_while_scoring, scoring_overdue
+from ..decisions.rollout import same_revision
 from ..models.errors import CallFailed, Halt, Superseded
-from ..models.results import Deployed, Reason, ReasonCode, State
+from ..models.results import Reason, ReasonCode, State
 from ..models.text import excerpt
 from .batches import Batch
 from .concluding import conclude
+from .history import read_run
 from .ownership import claim, release, update_run
 from .recorder import Recorder
+from .revisions import read_deployed
+from .rollouts import awaits_rollout, probe_rollout
 from .scorer import Scorer, Started
 from .site import Site
-from .starting import Planned, begin, could_not_start, deployed_at_start, halt_on, plan_run, take_turn
+from .starting import begin, could_not_start, deployed_at_start, plan_run, take_turn
 
-POLL_SECONDS = 1
+POLL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +72,7 @@ class Attempt:
     async def start(self) -> None:
         planned = await asyncio.to_thread(plan_run, self.site, self.run_id)
         if wanted := planned.run.wanted_revision:
-            await self._wait_for_rollout(planned, wanted)
+            await self._wait_for_rollout()
         while not await asyncio.to_thread(take_turn, self.site, planned, self._number):
             await self._pause()
             planned = await asyncio.to_thread(plan_run, self.site, self.run_id)
@@ -79,10 +82,10 @@ class Attempt:
             self._source_reasons = [reason for reason in reasons if reason.code == ReasonCode.REVISION_CHANGED]
         else:
             try:
-                deployed = await read_probe(planned.plan.workflow, self.site.folder)
+                deployed = await read_deployed(self.site, planned.plan.policy.workflow, planned.plan.workflow)
             except CallFailed as failure:
                 raise could_not_start(planned.run, f"The revision probe failed: {failure}") from None
-        if wanted and deployed.revision != wanted:
+        if wanted and not same_revision(deployed.revision, wanted):
             message = f"Revision {deployed.revision} replaced {wanted} while the run waited."
             raise Halt(message, ReasonCode.REVISION_CHANGED)
         started = await asyncio.to_thread(begin, self.site, planned, self._number, deployed)
@@ -118,22 +121,13 @@ class Attempt:
     async def _changes(self) -> list[Reason]:
         if self._started is None or self._started.run.source_id:
             return self._source_reasons
-        after = await read_probe(self._started.plan.workflow, self.site.folder)
+        after = await read_deployed(self.site, self._started.run.workflow, self._started.plan.workflow)
         return list(filter(None, [changed_while_scoring(deployed_at_start(self._started.run), after)]))
 
-    async def _wait_for_rollout(self, planned: Planned, wanted: str) -> None:
-        began, probes = self.site.now(), []
-        while True:
-            try:
-                probe = await read_probe(planned.plan.workflow, self.site.folder)
-                seen = f"{probe.revision or 'no revision'}, {'ready' if probe.ready else 'not ready'}"
-            except CallFailed as failure:
-                probe, seen = Deployed(ready=False), str(failure)
-            probes.append(probe)
-            if rolled_out(wanted, probes):
-                return
-            waited = (self.site.now() - began).total_seconds()
-            halt_on(rollout_overdue(wanted, seen, waited, planned.plan.policy.rollout_timeout))
+    async def _wait_for_rollout(self) -> None:
+        """`serve` has done this before it starts a flow run."""
+        while awaits_rollout(await asyncio.to_thread(read_run, self.site, self.run_id)):
+            await probe_rollout(self.site, [self.run_id])
             await self._pause()
 
     async def _pause(self) -> None:

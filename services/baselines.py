@@ -1,5 +1,7 @@
 """Finding a policy's baseline, and accepting one."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from ..decisions.baseline import Acceptance, Candidate, choose_baseline
@@ -7,6 +9,7 @@ from ..models.errors import Refused
 from ..models.policies import BaselineRule
 from ..models.results import UNFINISHED, Verdict
 from ..models.tables import acceptances, runs
+from .audit import audit
 from .history import Run, find_run, read_run
 from .site import Site
 
@@ -32,13 +35,16 @@ class _Candidates:
         return self.behind(run.source_id) if run.source_id else self.of(run.id, run.verdict)
 
 
+def _last_acceptance(policy: str) -> sa.Select[*tuple[Any, ...]]:
+    return acceptances.select().where(acceptances.c.policy == policy).order_by(acceptances.c.id.desc()).limit(1)
+
+
 def baseline_for(connection: sa.Connection, run: Run, rule: BaselineRule) -> int | None:
     candidates = _Candidates(connection, run.policy)
     if run.source_id:
         earlier = find_run(connection, run.source_id).baseline_id
         return earlier and candidates.behind(earlier).stand_in
-    query = acceptances.select().where(acceptances.c.policy == run.policy).order_by(acceptances.c.id.desc()).limit(1)
-    row = connection.execute(query).first()
+    row = connection.execute(_last_acceptance(run.policy)).first()
     accepted = Acceptance(candidates.behind(row.run_id), row.newest_run_id) if row else None
     query = sa.select(runs.c.id, runs.c.verdict).where(runs.c.policy == run.policy, runs.c.source_id.is_(None))
     with connection.execute(query.order_by(runs.c.id.desc())) as rows:
@@ -46,7 +52,7 @@ def baseline_for(connection: sa.Connection, run: Run, rule: BaselineRule) -> int
 
 
 def accept_baseline(site: Site, run_id: int) -> Run:
-    run = read_run(site, run_id)
+    run = read_run(site, run_id, role="write")
     if run.state in UNFINISHED:
         raise Refused(f"Run {run_id} is not finished.")
     if not run.fully_scored:
@@ -56,5 +62,14 @@ def accept_baseline(site: Site, run_id: int) -> Run:
     with site.writing() as connection:
         newest = connection.scalar(sa.select(sa.func.max(runs.c.id)).where(finished))
         values = {"policy": run.policy, "run_id": run_id, "newest_run_id": newest, "created_at": site.now()}
+        before = connection.execute(_last_acceptance(run.policy)).first()
         connection.execute(acceptances.insert().values(values))
+        audit(
+            site,
+            connection,
+            "baseline_accepted",
+            f"policies.{run.policy}",
+            before and {"run": before.run_id},
+            {"run": run_id},
+        )
     return run

@@ -9,12 +9,14 @@ import sqlalchemy as sa
 
 from ..clients.references import resolve
 from ..decisions.continuity import results_lost
+from ..decisions.rollout import overtaken
 from ..decisions.verdict import Finding, Measured, decide, examine, fully_scored
 from ..models.connections import Judge
 from ..models.errors import BadInput
 from ..models.plan import Plan
 from ..models.results import MetricSummary, Reason, State
 from ..models.tables import means
+from .alerting import alert_on
 from .baselines import baseline_for
 from .history import Run, find_run
 from .measuring import answering_models, before_in, count_results, summarise, tally_of, with_best
@@ -31,10 +33,10 @@ def conclude(site: Site, run_id: int, attempt: int, state: State, events: Sequen
         measured = dict(_measure(connection, run, plan, baseline_id)) if plan else {}
         notes = list(_notes(connection, run, plan)) if plan else []
         lost = results_lost(run.answers_done + run.scores_done, sum(count_results(connection, run_id)))
-    events = [*events, lost] if lost and lost not in events else events
+    events = list(dict.fromkeys(filter(None, [*events, lost, run.overtaken_by and overtaken(run.overtaken_by)])))
     findings = [finding for finding, _ in measured.values()]
     outcome, trusted = decide(findings, events), fully_scored(findings, events)
-    details = {
+    details: dict[str, Any] = {
         "reasons": [asdict(reason) for reason in outcome.reasons],
         "checks": [asdict(check) for check in outcome.checks],
         "metrics": {name: asdict(summary) for name, (_, summary) in measured.items()},
@@ -42,6 +44,7 @@ def conclude(site: Site, run_id: int, attempt: int, state: State, events: Sequen
     }
     rows = [_mean_row(run, name, summary) for name, (found, summary) in measured.items() if not found.own_reasons]
     with site.writing() as connection:
+        details["alert"] = alert_on(site, connection, run, plan, outcome, baseline_id)
         update_run(
             connection,
             run_id,

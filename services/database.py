@@ -25,7 +25,7 @@ _revisions = sa.Table("alembic_version", sa.MetaData(), sa.Column("version_num",
 def open_database(address: str | sa.URL) -> sa.Engine:
     engine = create_engine(address)
     with engine.connect() as connection:
-        current = _revision(connection) == tables.REVISION
+        current = stored_revision(connection) == tables.REVISION
     if not current:
         with write_transaction(engine) as connection:
             lock(connection, "schema")
@@ -40,10 +40,11 @@ def create_engine(address: str | sa.URL) -> sa.Engine:
         url = None
     if url and url.get_backend_name() in ("postgresql", "postgres"):
         url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
-        return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args={"client_encoding": "utf8"})
+        options = {"connect_args": {"client_encoding": "utf8"}, "max_overflow": 25}
+        return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, **options)
     if not url or url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise BadInput("QUALGATE_DATABASE_URL must look like postgresql://user:password@host/database")
-    engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS})
+    engine = sa.create_engine(url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": BUSY_SECONDS})
     event.listen(engine, "connect", _prepare_sqlite)
     return engine
 
@@ -95,7 +96,7 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]
         connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
 
 
-def _revision(connection: sa.Connection) -> str | None:
+def stored_revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(_revisions.name):
         return None
     return connection.scalar(sa.select(_revisions.c.version_num))
@@ -103,7 +104,7 @@ def _revision(connection: sa.Connection) -> str | None:
 
 def _bring_up_to_date(connection: sa.Connection) -> None:
     """A new database is made straight from the tables, which spares every fresh CI job the import of Alembic."""
-    revision = _revision(connection)
+    revision = stored_revision(connection)
     if revision is None:
         if taken := sorted(set(sa.inspect(connection).get_table_names()) & tables.metadata.tables.keys()):
             raise Refused(f"The database already has another program's table '{taken[0]}'. Give Qualgate its own.")

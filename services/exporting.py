@@ -2,18 +2,20 @@
 
 import io
 import json
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from ruamel.yaml import YAML
 
 from ..models.config import Config
 from ..models.errors import NotFound, Refused
 from ..models.text import as_text, to_json
+from .access import require_admin
+from .audit import audit_export
 from .golden_sets import stored_items, stored_shape
-from .history import Result, Run, all_results, find_run, read_run, report
+from .history import Result, Run, all_results, read_run, report
 from .settings import Stored, stored_settings
 from .site import Site
 
@@ -22,10 +24,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "�
 
 
 def _stored(site: Site) -> Stored:
+    require_admin(site)
     if not site.is_new:
         with site.reading() as connection:
-            if (stored := stored_settings(connection)).config.written():
-                return stored
+            stored = stored_settings(connection)
+        if stored.config.written():
+            audit_export(site, "settings")
+            return stored
     raise NotFound("No settings are stored yet. `qualgate apply` stores the file.")
 
 
@@ -68,42 +73,46 @@ def _export_golden(site: Site, folder: Path, version: str) -> dict[str, str]:
     return {"path": f"golden/{path.name}"} | {role: role for role in ("question", "answer") if role in blank}
 
 
-def export_run(site: Site, run_id: int, file: TextIO) -> None:
-    """All that the verdict rests on, as one JSON object, written as it is read."""
+def export_run(site: Site, run_id: int, as_table: bool = False) -> Iterator[str]:
+    """In pieces, as it is read. A refusal comes at once, before the first."""
     run = read_run(site, run_id, with_plan=True)
-    with site.reading() as connection:
-        file.write(f'{{"format":{FORMAT},')
-        _write_run(file, run, all_results(connection, run))
-        file.write(',\n"baseline_run":')
-        if run.baseline_id:
-            baseline = find_run(connection, run.baseline_id, with_plan=True)
-            file.write("{")
-            _write_run(file, baseline, all_results(connection, baseline))
-            file.write("}}\n")
-        else:
-            file.write("null}\n")
+    baseline = read_run(site, run.baseline_id, with_plan=True) if run.baseline_id and not as_table else None
+    audit_export(site, f"runs.{run_id}")
+    return _table(site, run) if as_table else _document(site, run, baseline)
 
 
-def _write_run(file: TextIO, run: Run, results: Iterable[Result]) -> None:
+def _document(site: Site, run: Run, baseline: Run | None) -> Iterator[str]:
+    """All that the verdict rests on, as one JSON object."""
+    yield f'{{"format":{FORMAT},'
+    yield from _run_fields(site, run)
+    yield ',\n"baseline_run":'
+    yield from chain(["{"], _run_fields(site, baseline), ["}"]) if baseline else ["null"]
+    yield "}\n"
+
+
+def _run_fields(site: Site, run: Run) -> Iterator[str]:
     head = report(run) | {"definition_hash": run.definition_hash, "plan": run.plan}
-    file.write(json.dumps(head, ensure_ascii=False)[1:-1] + ',\n"results":[')
-    for index, result in enumerate(results):
-        file.write(("," if index else "") + "\n" + to_json(result.as_json()))
-    file.write("]")
+    yield json.dumps(head, ensure_ascii=False)[1:-1] + ',\n"results":['
+    for index, part in enumerate(_parts(site, run)):
+        yield ("," if index else "") + ",".join("\n" + to_json(result.as_json()) for result in part)
+    yield "]"
 
 
-def export_run_table(site: Site, run_id: int, file: TextIO) -> None:
+def _table(site: Site, run: Run) -> Iterator[str]:
     """One row for each score, as CSV for a spreadsheet."""
     import pandas as pd
 
-    run = read_run(site, run_id, with_plan=True)
+    yield "\ufeff"  # Without it, Excel reads Korean in the wrong encoding.
+    for index, part in enumerate(_parts(site, run)):
+        table = pd.DataFrame(map(_table_row, part), dtype=object)
+        yield table.to_csv(header=not index, index=False, lineterminator="\r\n")
+
+
+def _parts(site: Site, run: Run) -> Iterator[list[Result]]:
     with site.reading() as connection:
-        rows: Iterator[dict[str, Any]] = map(_table_row, all_results(connection, run))
-        file.write("\ufeff")  # Without it, Excel reads Korean in the wrong encoding.
-        first = True
-        while part := list(islice(rows, 2000)):
-            pd.DataFrame(part, dtype=object).to_csv(file, header=first, index=False, lineterminator="\r\n")
-            first = False
+        results = all_results(connection, run)
+        while part := list(islice(results, 1000)):
+            yield part
 
 
 def _table_row(result: Result) -> dict[str, Any]:

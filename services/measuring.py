@@ -44,12 +44,19 @@ def before_in(connection: sa.Connection, baseline: Run, name: str, metric: Metri
         return Before(baseline.id, then.version)
     found = tally_of(connection, baseline.id, name, then).scores
     lost = len(found) < baseline.outcome["metrics"][name]["scored"]
-    if then.golden_version != metric.golden_version:
-        # A column that reached neither the workflow nor the metric, in both runs, does not make an item a new one.
-        columns = None if metric.columns is None or then.columns is None else set(metric.columns) & set(then.columns)
-        old, new = (_keys_by_content(connection, each.golden_version, columns) for each in (then, metric))
-        found = {key: found[old[content]] for content, key in new.items() if old.get(content) in found}
+    if (old_keys := same_items(connection, then, metric)) is not None:
+        found = {key: found[old] for key, old in old_keys.items() if old in found}
     return Before(baseline.id, then.version, then.items, found, lost)
+
+
+def same_items(connection: sa.Connection, then: MetricPlan, now: MetricPlan) -> dict[str, str] | None:
+    """For each item that both golden sets hold, its key now and its key then. None when they are one set."""
+    if then.golden_version == now.golden_version:
+        return None
+    # A column that reached neither the workflow nor the metric, in both runs, does not make an item a new one.
+    columns = None if now.columns is None or then.columns is None else set(now.columns) & set(then.columns)
+    old, new = (_keys_by_content(connection, each.golden_version, columns) for each in (then, now))
+    return {key: old[content] for content, key in new.items() if content in old}
 
 
 def _keys_by_content(connection: sa.Connection, version: str, columns: set[str] | None) -> dict[str, str]:

@@ -7,11 +7,19 @@ import sqlalchemy as sa
 from ..models.errors import Superseded
 from ..models.results import UNFINISHED, State
 from ..models.tables import runs
+from .database import lock
 from .history import Run
 from .leases import LEASE, this_process
 from .site import Site
+from .site_values import is_paused
 
+QUEUE = "queue"
+"""The lock under which runs are admitted and claimed."""
 LET_GO: dict[str, Any] = {"attempt": runs.c.attempt + 1, "holder": None, "lease_until": None, "scoring": None}
+
+
+def back_in_queue(site: Site) -> dict[str, Any]:
+    return LET_GO | {"state": State.QUEUED, "flow_run_id": None, "queued_at": site.now()}
 
 
 def update_run(connection: sa.Connection, run_id: int, number: int, /, **values: Any) -> None:
@@ -27,8 +35,9 @@ def claim(site: Site, run_id: int, attempt: int, flow_run_id: str | None) -> Non
     )
     values = {"holder": this_process(), "lease_until": site.now() + LEASE, "flow_run_id": flow_run_id}
     with site.writing() as connection:
-        if not connection.execute(runs.update().where(free).values(values)).rowcount:
-            raise Superseded(f"Run {run_id} has ended, or another process has it.")
+        lock(connection, QUEUE)
+        if is_paused(connection) or not connection.execute(runs.update().where(free).values(values)).rowcount:
+            raise Superseded(f"Run {run_id} has ended or is paused, or another process has it.")
 
 
 def release(site: Site, run_id: int, attempt: int, died: bool = False, flow_run_id: str | None = None) -> None:
@@ -37,8 +46,8 @@ def release(site: Site, run_id: int, attempt: int, died: bool = False, flow_run_
     With `flow_run_id`, it is not dispatched again until Prefect has said why that flow run stopped.
     """
     with site.writing() as connection:
-        deaths = runs.c.deaths + int(died)
-        update_run(connection, run_id, attempt, **LET_GO, state=State.QUEUED, flow_run_id=flow_run_id, deaths=deaths)
+        values = back_in_queue(site) | {"flow_run_id": flow_run_id, "deaths": runs.c.deaths + int(died)}
+        update_run(connection, run_id, attempt, **values)
 
 
 def link_flow_run(site: Site, run: Run, flow_run_id: str) -> None:

@@ -110,6 +110,8 @@ def draft_from_file(project: Project, name: str, folder: Path) -> Draft:
 
 def draft_from_database(site: Site, connection: sa.Connection, name: str) -> Draft:
     stored = stored_settings(connection)
+    if name not in stored.config.policies and not site.actor.admin:
+        raise NotFound(f"There is no policy '{name}'.")
     policy = _policy(stored.config, name, "" if site.is_local else " `qualgate apply` stores the file's policies.")
     shapes = {metric: stored_shape(connection, v) for metric, v in stored.golden_versions[policy.suite].items()}
     return _draft(stored.config, policy, {metric: shape for metric, shape in shapes.items() if shape}, site.folder)
@@ -139,7 +141,7 @@ def _draft(config: Config, policy: Policy, golden: Mapping[str, GoldenShape], fo
         except (BadSetting, ValidationError) as error:
             raise Refused(f"The metric '{name}' cannot be used: {error}") from None
         if name not in golden:
-            raise Refused(f"The golden set of '{name}' is not stored. Run `qualgate apply`.")
+            raise Refused(f"The golden set of '{name}' is not stored. Upload it, or run `qualgate apply`.")
         if problem := metric.misfit(workflow):
             raise Refused(f"The metric '{name}' cannot score the workflow '{policy.workflow}': {problem}.")
         _require_columns(f"The metric '{name}'", set(metric.columns() or ()), golden[name], file.path)

@@ -1,6 +1,6 @@
 """`qualgate.yaml` and the files that it names, read and checked. Nothing here touches the database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,8 @@ from ..metrics.registry import build_metric
 from ..models.config import Config
 from ..models.errors import BadInput, BadSetting
 from ..models.items import GoldenSet
+from ..models.problems import describe, first_few, problems_of
 from ..models.suites import Evaluator, GoldenFile
-from ..models.text import as_text, excerpt
-
-MOST_PROBLEMS = 10
-_WANTED = {
-    **dict.fromkeys(("model_type", "dict_type"), "must be a mapping of keys to values"),
-    "list_type": "must be a list, in [brackets] or with a dash before each entry",
-}
 
 
 @dataclass(frozen=True)
@@ -44,7 +38,7 @@ def load_project(path: Path) -> Project:
     try:
         config = Config.model_validate(_with_evaluator_files(file))
     except ValidationError as error:
-        raise _refusal(file, list(_problems(error))) from None
+        raise _refusal(file, list(problems_of(error.errors()))) from None
     if problems := list(problems_in(config, path.parent)):
         raise _refusal(file, problems)
     golden_sets: dict[GoldenFile, GoldenSet] = {}
@@ -68,7 +62,7 @@ def problems_in(config: Config, folder: Path) -> Iterator[BadSetting]:
             try:
                 build_metric(entry.type, entry.model_extra or {}, library)
             except ValidationError as error:
-                yield from _problems(error, place)
+                yield from problems_of(error.errors(), place)
             except BadSetting as problem:
                 yield BadSetting(str(problem), *place, *problem.place)
 
@@ -87,33 +81,9 @@ def _with_evaluator_files(file: YamlFile) -> dict[str, Any]:
             try:
                 read[name] = Evaluator.model_validate(own.data).written()
             except ValidationError as error:
-                raise _refusal(own, list(_problems(error))) from None
+                raise _refusal(own, list(problems_of(error.errors()))) from None
     return file.data | {"evaluators": evaluators | read}
 
 
-def _problems(error: ValidationError, place: Sequence[str | int] = ()) -> Iterator[BadSetting]:
-    for each in error.errors():
-        at = (*place, *(part for part in each["loc"] if part != "[key]"))
-        cause = each.get("ctx", {}).get("error")
-        if isinstance(cause, ValueError):
-            yield BadSetting(str(cause), *at, *getattr(cause, "place", ()))
-        elif each["type"] == "missing":
-            yield BadSetting("is required", *at)
-        elif each["input"] is None:
-            yield BadSetting("has no value", *at)
-        else:
-            wanted = _WANTED.get(each["type"], each["msg"])
-            # A mapping or a list could hold a secret.
-            given = "" if isinstance(each["input"], dict | list) else f", not '{excerpt(as_text(each['input']), 60)}'"
-            yield BadSetting(wanted.replace("Input should", "must").replace("String should", "must") + given, *at)
-
-
 def _refusal(file: YamlFile, problems: list[BadSetting]) -> BadInput:
-    lines = [f"{file.at(each.place)}: {describe(each)}" for each in problems[:MOST_PROBLEMS]]
-    more = [f"... and {len(problems) - MOST_PROBLEMS} more"] if len(problems) > MOST_PROBLEMS else []
-    return BadInput("\n".join(lines + more))
-
-
-def describe(problem: BadSetting) -> str:
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.place).removeprefix(".")
-    return f"{place}: {problem}" if place else str(problem)
+    return BadInput(first_few([f"{file.at(each.place)}: {describe(each)}" for each in problems]))

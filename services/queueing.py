@@ -1,22 +1,29 @@
 """Asking for a run."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from ..models.errors import Refused
+from ..decisions.admission import standing_skip
+from ..decisions.rollout import Rollout
+from ..models.errors import Paused, Refused
 from ..models.plan import Plan
+from ..models.policies import Policy
 from ..models.results import UNFINISHED, State, Verdict
 from ..models.tables import runs
+from ..models.triggers import AUTOMATIC, SkipCode, Trigger
+from .access import require
 from .database import lock
-from .history import find_run
+from .history import Run, find_run
 from .leases import SERVE, live_lease
+from .ownership import QUEUE
 from .planning import Draft, draft_from_database, for_rescore
 from .project import Project
 from .recovery import recover_orphans
 from .settings import apply_project
 from .site import Site
+from .site_values import is_paused
 
 
 @dataclass(frozen=True)
@@ -39,55 +46,76 @@ def queue_run(site: Site, request: Request, project: Project | None = None, flow
 
     `project` is applied first, and a refusal undoes that too. `flow_run_id` is the flow run that asks, if one does.
     """
+    with site.reading() as connection:
+        require(site, connection, "write" if request.rescore_of else "read", "policies", request.policy)
     recover_orphans(site)
     with site.writing() as connection:
         if project:
             apply_project(site, connection, project)
-        lock(connection, f"policy {request.policy}")
         draft = draft_from_database(site, connection, request.policy)
+        lock(connection, QUEUE)
+        trigger = Trigger.RESCORE if request.rescore_of else Trigger.MANUAL
+        _admit(connection, request, trigger, draft)
         served = live_lease(site, connection, SERVE) is not None
         if not served:  # Otherwise it is the environment of `serve` that counts.
             draft.require_environment(with_workflow=not request.rescore_of)
         source_id = _source(connection, request.rescore_of, draft, served) if request.rescore_of else None
-        if not source_id:
-            _admit_manual(request, draft)
-        asked: dict[str, Any] = {"use_cache": request.use_cache, "wanted_revision": request.revision}
-        asked |= {"flow_run_id": flow_run_id} if flow_run_id else {}
         same = (runs.c.policy == request.policy) & runs.c.source_id.is_not_distinct_from(source_id)
-        if earlier := connection.execute(runs.select().where(same, runs.c.state.in_(UNFINISHED))).first():
-            waits_for_nobody = earlier.holder is None and (earlier.attempt > 0 or not served)
-            if not waits_for_nobody:
-                raise Refused(
-                    f"Run {earlier.id} of '{request.policy}' is unfinished. "
-                    f"Wait for it, or end it with `qualgate runs cancel {earlier.id}`."
-                )
-            if earlier.use_cache and earlier.scores_done and not request.use_cache:
-                raise Refused(
-                    f"Run {earlier.id} was interrupted, and has used the cache. "
-                    f"Resume it without --no-cache, or end it with `qualgate runs cancel {earlier.id}`."
-                )
-            asked["use_cache"] &= earlier.use_cache
-            connection.execute(runs.update().where(runs.c.id == earlier.id).values(asked))
-            return Ticket(earlier.id, resumed=True)
-        insert = runs.insert().values(
-            **asked,
-            policy=request.policy,
-            workflow=draft.policy.workflow,
-            suite=draft.policy.suite,
-            trigger="rescore" if source_id else "manual",
-            state=State.QUEUED,
-            verdict=Verdict.PENDING,
-            source_id=source_id,
-            created_at=site.now(),
-        )
-        return Ticket(connection.execute(insert.returning(runs.c.id)).scalar_one(), resumed=False)
+        query = runs.select().where(same, runs.c.state.in_(UNFINISHED)).order_by(runs.c.id)
+        if earlier := connection.execute(query).first():
+            _take_up(connection, earlier, request, served)
+            run_id = earlier.id
+        else:
+            asked = {"use_cache": request.use_cache, "wanted_revision": request.revision, "source_id": source_id}
+            run_id = insert_run(site, connection, request.policy, draft.policy, trigger, **asked)
+        offer_flow_run(site, connection, run_id, flow_run_id)
+        return Ticket(run_id, resumed=earlier is not None)
 
 
-def _admit_manual(request: Request, draft: Draft) -> None:
-    if not draft.policy.triggers.manual:
-        raise Refused(f"Manual runs of '{request.policy}' are switched off by triggers.manual.")
+def insert_run(
+    site: Site, connection: sa.Connection, name: str, policy: Policy, trigger: Trigger, **values: Any
+) -> int:
+    """The caller holds the queue's lock."""
+    now = site.now()
+    row = {"policy": name, "workflow": policy.workflow, "suite": policy.suite, "trigger": trigger, "use_cache": True}
+    row |= {"state": State.QUEUED, "verdict": Verdict.PENDING, "created_at": now, "queued_at": now}
+    row |= {"started_by": site.actor.name, "due_at": now if trigger in AUTOMATIC else None}
+    return connection.execute(runs.insert().values(row | values).returning(runs.c.id)).scalar_one()
+
+
+def offer_flow_run(site: Site, connection: sa.Connection, run_id: int, flow_run_id: str | None) -> None:
+    """The flow run that asked for a run carries it out, unless it would only hold a process while it waits its turn."""
+    if flow_run_id:
+        workflow = find_run(connection, run_id).workflow
+        ahead = runs.select().where(runs.c.workflow == workflow, runs.c.state.in_(UNFINISHED), runs.c.id != run_id)
+        if not (connection.execute(ahead.limit(1)).first() and live_lease(site, connection, SERVE)):
+            connection.execute(runs.update().where(runs.c.id == run_id).values(flow_run_id=flow_run_id))
+
+
+def _admit(connection: sa.Connection, request: Request, trigger: Trigger, draft: Draft) -> None:
+    if skip := standing_skip(trigger, draft.policy, draft.suite, is_paused(connection)):
+        if skip.code is SkipCode.PAUSED:
+            raise Paused(f"{skip.message} `qualgate resume` ends the pause.")
+        raise Refused(f"'{request.policy}' cannot be run. {skip.message}")
     if request.revision and not (draft.workflow.revision and draft.workflow.revision.id):
         raise Refused(f"The workflow '{draft.policy.workflow}' has no revision probe with an id to wait on.")
+
+
+def _take_up(connection: sa.Connection, earlier: Run, request: Request, served: bool) -> None:
+    """Go on with a run that has no process, if it is what was asked for."""
+    cancel = f"end it with `qualgate runs cancel {earlier.id}`"
+    automatic = earlier.trigger in AUTOMATIC
+    left = earlier.holder is None and (not served or (earlier.attempt > 0 and not automatic))
+    if not left or (automatic and request.revision not in (None, earlier.wanted_revision)):
+        raise Refused(f"Run {earlier.id} of '{request.policy}' is unfinished. Wait for it, or {cancel}.")
+    if earlier.use_cache and earlier.scores_done and not request.use_cache:
+        raise Refused(
+            f"Run {earlier.id} was interrupted, and used the cache. Resume it without --no-cache, or {cancel}."
+        )
+    values: dict[str, Any] = {"use_cache": earlier.use_cache and request.use_cache}
+    if not automatic:
+        values |= {"wanted_revision": request.revision, **asdict(Rollout())}
+    connection.execute(runs.update().where(runs.c.id == earlier.id).values(values))
 
 
 def _source(connection: sa.Connection, run_id: int, draft: Draft, served: bool) -> int:

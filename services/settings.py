@@ -9,12 +9,19 @@ import sqlalchemy as sa
 
 from ..decisions.applying import Step, applying
 from ..models.config import Config
+from ..models.connections import Workflow
 from ..models.errors import Conflict
-from ..models.tables import settings
+from ..models.problems import describe
+from ..models.tables import settings, tokens, users
+from .audit import audit
 from .database import lock, upsert
 from .golden_sets import store_golden
-from .project import Project, describe, problems_in
+from .project import Project, problems_in
 from .site import Site
+from .trigger_states import keep_ticks_in_step
+
+SETTINGS = "settings"
+"""The lock under which settings and access change."""
 
 Entry = tuple[str, str]
 """A section and a name, such as ("policies", "shop-core")."""
@@ -39,6 +46,21 @@ def stored_settings(connection: sa.Connection) -> Stored:
                 versions[name] = body.pop(GOLDEN_VERSIONS)
             sections.setdefault(kind, {})[name] = body
     return Stored(Config.model_validate(sections), versions)
+
+
+def stored_body(connection: sa.Connection, kind: str, name: str) -> Any:
+    return connection.scalar(sa.select(settings.c.body).where(settings.c.kind == kind, settings.c.name == name))
+
+
+def stored_workflow(site: Site, name: str) -> Workflow | None:
+    with site.reading() as connection:
+        body = stored_body(connection, "workflows", name)
+    return None if body is None else Workflow.model_validate(body)
+
+
+def stored_config(site: Site) -> Config:
+    with site.reading() as connection:
+        return stored_settings(connection).config
 
 
 def _entries(project: Project) -> dict[Entry, Any]:
@@ -68,7 +90,7 @@ def differs_from_file(connection: sa.Connection, project: Project) -> bool:
 
 def apply_project(site: Site, connection: sa.Connection, project: Project, force: bool = False) -> dict[Entry, Step]:
     """All of the file or none of it. Returns the entries where the file and the database differed."""
-    lock(connection, "settings")
+    lock(connection, SETTINGS)
     compared = _compare(connection, project, force)
     if conflicts := [
         _difference(entry, *bodies) for entry, (step, *bodies) in compared.items() if step is Step.CONFLICT
@@ -79,18 +101,54 @@ def apply_project(site: Site, connection: sa.Connection, project: Project, force
     now = site.now()
     for golden in project.golden_sets.values():
         store_golden(connection, golden, now)
-    rows = [
-        {"kind": kind, "name": name, "body": new, "applied": new, "updated_at": now}
-        for (kind, name), (step, new, _) in compared.items()
-        if step is not Step.KEPT
-    ]
-    upsert(connection, settings, rows)
+    taken = {entry: (stored, new) for entry, (step, new, stored) in compared.items() if step is not Step.KEPT}
     steps = {entry: step for entry, (step, _, _) in compared.items() if step is not Step.UNCHANGED}
-    # The file is whole by itself, but not always together with what was edited elsewhere.
-    if Step.KEPT in steps.values():
-        for problem in problems_in(stored_settings(connection).config, site.folder):
+    if taken:
+        write_entries(site, connection, taken, from_file=True)
+        config = stored_settings(connection).config
+        # The file is whole by itself, but not always together with what was edited elsewhere.
+        for problem in problems_in(config, site.folder) if Step.KEPT in steps.values() else ():
             raise Conflict(f"The file does not fit the settings that were edited elsewhere: {describe(problem)}")
+        follow_through(site, connection, config)
     return steps
+
+
+def write_entries(
+    site: Site, connection: sa.Connection, changes: dict[Entry, tuple[Any, Any]], from_file: bool
+) -> None:
+    """Each change is a body before and after. The caller holds the lock, checks the result, and follows through."""
+    rows = []
+    for (kind, name), (before, after) in changes.items():
+        applied = {"applied": after} if from_file else {}
+        rows.append({"kind": kind, "name": name, "body": after, "updated_at": site.now(), **applied})
+        if before != after:
+            action = Step.CREATED if before is None else Step.REMOVED if after is None else Step.UPDATED
+            audit(site, connection, action, f"{kind}.{name}", before, after)
+    upsert(connection, settings, rows)
+
+
+def follow_through(site: Site, connection: sa.Connection, config: Config) -> None:
+    """Bring all that hangs on the settings into step with them."""
+    _require_groups(connection, config)
+    query = sa.select(settings.c.kind, settings.c.name, settings.c.owner).where(settings.c.body.is_not(None))
+    for kind, name, owner in connection.execute(query).all():
+        if owner != (new := config.owner(kind, name)):
+            connection.execute(
+                settings.update().where(settings.c.kind == kind, settings.c.name == name).values(owner=new)
+            )
+    keep_ticks_in_step(connection, config.policies, site.now())
+
+
+def _require_groups(connection: sa.Connection, config: Config) -> None:
+    """A member who outlived a group would walk into the next one of that name."""
+    known = config.group_names()
+    for noun, query in (
+        ("user", sa.select(users.c.name, users.c.groups)),
+        ("token", sa.select(tokens.c.name, tokens.c.groups).where(tokens.c.revoked_at.is_(None))),
+    ):
+        for name, groups in connection.execute(query).all():
+            for group in set(groups) - known:
+                raise Conflict(f"The group '{group}' cannot be removed while the {noun} '{name}' is in it.")
 
 
 def _difference(entry: Entry, in_file: Any, stored: Any) -> str:

@@ -1,9 +1,10 @@
-"""Where one installation keeps its things, and what time it is there."""
+"""Where one installation keeps its things, what time it is there, and who is acting on it."""
 
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,17 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from ..models.access import Actor
 from ..models.errors import BadInput
 from .database import open_database, write_transaction
+
+SYSTEM = Actor("qualgate", admin=True)
+PREFECT = Actor("prefect", admin=True)
+
+
+def _operator() -> Actor:
+    """Whoever can open the database may do anything."""
+    return Actor(f"local:{os.environ.get('USER') or os.environ.get('USERNAME') or 'unknown'}", admin=True)
 
 
 @dataclass
@@ -21,12 +31,19 @@ class Site:
     home: Path
     database_url: str | None = None
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    actor: Actor = field(default_factory=_operator)
 
     @classmethod
     def at(cls, config: Path | None = None, environment: Mapping[str, str] = os.environ) -> Self:
         config = config or Path(environment.get("QUALGATE_CONFIG") or "qualgate.yaml")
         home = Path(environment.get("QUALGATE_HOME") or config.parent / ".qualgate").expanduser()
         return cls(config, home, environment.get("QUALGATE_DATABASE_URL") or None)
+
+    def acting_as(self, actor: Actor) -> Self:
+        """The same site, on the same connections. Services check and record what its actor does."""
+        site = copy(self)
+        site.actor, site.engine = actor, self.engine
+        return site
 
     @property
     def folder(self) -> Path:

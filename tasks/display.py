@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 from uuid import UUID
 
 from prefect import get_client, get_run_logger
@@ -28,7 +29,7 @@ from ..decisions.wording import (
 )
 from ..models.text import short_digest
 from ..services.attempt import Attempt
-from ..services.history import Report
+from ..services.history import Report, Run
 
 PROGRESS_SECONDS = 2
 PATIENCE_SECONDS = 10
@@ -41,6 +42,19 @@ async def _best_effort(what: str) -> AsyncIterator[None]:
             yield
     except Exception as error:
         get_run_logger().warning("Could not show %s: %r", what, error)
+
+
+def name_and_tags(run: Run) -> dict[str, Any]:
+    # Prefect refuses these characters in a name.
+    name = f"{run.policy} run {run.id}".translate(dict.fromkeys(map(ord, "/%&><"), "-"))
+    attempt = f", attempt {run.attempt + 1}" if run.attempt else ""
+    return {"name": name + attempt, "tags": ["qualgate", run.policy, run.trigger]}
+
+
+async def show_run(run: Run) -> None:
+    """For a flow run that Prefect made, and so named at random."""
+    async with _best_effort("the run's name"), get_client() as client:
+        await client.update_flow_run(UUID(flow_run.id), **name_and_tags(run))
 
 
 async def show_state(name: str) -> None:
@@ -94,7 +108,7 @@ def verdict_markdown(report: Report) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-async def show_result(report: Report) -> None:
+async def show_result(report: Report, name: str) -> None:
     # A key gathers a policy's artifacts on one page, and takes only lower-case letters, digits and dashes.
     policy = report["policy"]
     key = policy if re.fullmatch("[a-z0-9-]+", policy) else f"policy-{short_digest(policy)[:8]}"
@@ -102,7 +116,7 @@ async def show_result(report: Report) -> None:
     get_run_logger().info("%s", headline(report))
     async with _best_effort("the result"), get_client() as client:
         # In a list of flow runs, a degraded one would otherwise be just another green Completed.
-        await client.set_flow_run_name(UUID(flow_run.id), f"{flow_run.name}: {report['verdict']}")
+        await client.set_flow_run_name(UUID(flow_run.id), f"{name}: {report['verdict']}")
         await acreate_markdown_artifact(verdict_markdown(report), key=f"{key}-verdict")
         if rows:
             await acreate_table_artifact(rows, key=f"{key}-metrics")

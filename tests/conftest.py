@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from support.fakes import Services, serve_in_thread
 from support.postgres import throwaway_postgres
 from support.project import Project
+from support.timeline import Timeline
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -63,6 +64,18 @@ def project(local, database_url):
     if database_url:
         os.environ["QUALGATE_DATABASE_URL"] = database_url
     return local
+
+
+@pytest.fixture
+def line(local):
+    """A timeline on SQLite."""
+    return Timeline(local)
+
+
+@pytest.fixture
+def each_line(project):
+    """A timeline on each database in turn."""
+    return Timeline(project)
 
 
 @pytest.fixture(scope="session")

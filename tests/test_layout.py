@@ -20,10 +20,11 @@ ORDER = [
 
 def imports(folder):
     """Each import in a folder, as (file, level, dotted name)."""
-    for path in (ROOT / folder).glob("*.py"):
+    for path in (path for path in (ROOT / folder).rglob("*.py") if "migrations" not in path.parts):
+        depth = len(path.relative_to(ROOT).parts) - 2
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
-                yield path.name, node.level, node.module or ""
+                yield path.name, node.level and max(1, node.level - depth), node.module or ""
             elif isinstance(node, ast.Import):
                 yield from ((path.name, 0, alias.name) for alias in node.names)
 
@@ -42,6 +43,7 @@ def test_decisions_touch_nothing():
     outside = {name.split(".")[0] for _, level, name in imports("decisions") if not level}
     assert outside <= {
         "collections",
+        "cronsim",
         "dataclasses",
         "datetime",
         "enum",
@@ -49,7 +51,9 @@ def test_decisions_touch_nothing():
         "itertools",
         "math",
         "operator",
+        "re",
         "typing",
+        "zoneinfo",
     }
     assert "models.tables" not in {name for _, _, name in imports("decisions")}
 

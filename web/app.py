@@ -4,22 +4,53 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
+from prometheus_client import CollectorRegistry
+
+from ..models.access import NOBODY
+from ..services.history import flow_run_of
+from ..services.site import Site
+from .api import access, alerts, deploys, runs, settings
+from .api import site as whole_site
+from .errors import handle_errors
+from .observing import Observing
+
+_ROUTERS = (
+    *(runs.routes, deploys.intake, deploys.signed, deploys.routes, alerts.routes, alerts.admin),
+    *(settings.routes, settings.admin, access.routes, access.admin),
+    *(whole_site.health, whole_site.monitoring, whole_site.routes, whole_site.admin),
+)
 
 
-def create_app(prefect_url: str) -> FastAPI:
-    app = FastAPI(title="Qualgate", openapi_url=None)
+def create_app(site: Site, prefect_url: str) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from the internet.
+    app = FastAPI(
+        title="Qualgate",
+        version=version("qualgate"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.site, app.state.registry = site.acting_as(NOBODY), CollectorRegistry()
+    app.add_middleware(Observing, app.state.registry)
+    handle_errors(app)
+    for router in _ROUTERS:
+        app.include_router(router)
 
-    @app.get("/healthz")
-    def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @app.get("/")
+    @app.get("/", include_in_schema=False)
     def home() -> RedirectResponse:
         return RedirectResponse(prefect_url)
+
+    @app.get("/runs/{run_id}", include_in_schema=False)
+    def run_page(run_id: int) -> RedirectResponse:
+        """Where an alert's link leads. Prefect asks for its own login."""
+        flow_run = flow_run_of(site, run_id)
+        return RedirectResponse(f"{prefect_url}/runs/flow-run/{flow_run}" if flow_run else prefect_url)
 
     return app
 
@@ -33,7 +64,9 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
-    server = _Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3))
+    server = _Server(
+        uvicorn.Config(app, log_config=None, log_level="warning", server_header=False, timeout_graceful_shutdown=3)
+    )
     task = asyncio.create_task(server.serve([listener]))
     try:
         yield

@@ -7,6 +7,7 @@ import re
 import socket
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,10 @@ async def read_body(request: web.Request, text_field: str) -> dict[str, Any]:
     return body
 
 
-def create_app(articles: list[dict[str, str]], indexed_words: int | None = None) -> web.Application:
+def create_app(
+    articles: list[dict[str, str]], indexed_words: int | None = None, on_alert: Callable[[Any], None] = print
+) -> web.Application:
+    """It also stands in for the team's alert receiver."""
     revision, index = "v1", Index(articles, indexed_words)
 
     async def ask(request: web.Request) -> web.Response:
@@ -90,7 +94,12 @@ def create_app(articles: list[dict[str, str]], indexed_words: int | None = None)
         revision, index = body["revision"], Index(articles, words)
         return await describe(request)
 
+    async def alert(request: web.Request) -> web.Response:
+        on_alert(await read_body(request, "message"))
+        return web.Response(text="ok")
+
     app = web.Application()
+    app.router.add_post("/alerts", alert)
     app.add_routes([web.post("/ask", ask), web.get("/revision", describe), web.post("/deploy", deploy)])
     return app
 

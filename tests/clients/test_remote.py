@@ -1,24 +1,19 @@
 """Load and faults, against a server on loopback and on a clock that jumps."""
 
 import asyncio
-import ipaddress
 import os
 import random
-import ssl
 from contextlib import aclosing
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from qualgate.clients import http
 from qualgate.clients.remote import Remote
 from qualgate.models.connections import Connection
 from qualgate.models.errors import CallFailed, Halt
 from support.clock import now, run_in_virtual_time
 from support.fakes import Services, error, in_turn, serve_in_thread
+from support.tls import server_context
 
 
 @dataclass
@@ -176,26 +171,11 @@ def test_the_proxy_settings_are_obeyed(services):
         assert (proxy.count("app"), services.count("app")) == (1, 1)
 
 
-def self_signed(path):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    today = datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, today - timedelta(1), today + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(certificate.public_bytes(pem) + private)
-
-
 def test_a_private_certificate_is_refused_until_it_is_trusted(tmp_path):
-    self_signed(tmp_path / "own.pem")
-    tls, services = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Services()
-    tls.load_cert_chain(tmp_path / "own.pem")
+    (tls, certificate), services = server_context(tmp_path), Services()
     with serve_in_thread(services, tls):
         assert "certificate is not trusted" in asyncio.run(call_many(services, f"{services.url}/app", 1)).halt
-        os.environ["SSL_CERT_FILE"] = str(tmp_path / "own.pem")
+        os.environ["SSL_CERT_FILE"] = str(certificate)
         http._trust.cache_clear()
         result = asyncio.run(call_many(services, f"{services.url}/app", 1))
     http._trust.cache_clear()

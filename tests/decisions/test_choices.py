@@ -38,28 +38,12 @@ def test_baseline(rule, runs, accepted, baseline):
     assert choose_baseline(rule, runs, accepted) == baseline
 
 
-@pytest.mark.parametrize(
-    ("probes", "ready"),
-    [
-        ([R2, R2], False),
-        ([R1, R2, R2, R2], True),
-        ([R2, R2, R1, R2, R2], False),
-        ([R2, Deployed("r2", ready=False), R2], False),
-        ([R1, R1, R1], False),
-    ],
-)
-def test_a_rollout_needs_three_ready_probes_in_a_row(probes, ready):
-    assert continuity.rolled_out("r2", probes) == ready
-
-
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
     ("reason", "code"),
     [
-        (continuity.rollout_overdue("r2", "r1", 899, 900), None),
-        (continuity.rollout_overdue("r2", "r1", 900, 900), "rollout_timeout"),
         (continuity.scoring_overdue(NOON, NOON + timedelta(hours=4, minutes=29), 16200), None),
         (continuity.scoring_overdue(NOON, NOON + timedelta(hours=4, minutes=30), 16200), "scoring_timeout"),
         (continuity.changed_while_scoring(R1, Deployed("r1", "a", ready=False)), None),
@@ -104,3 +88,7 @@ def test_applying(in_file, last_applied, stored, step, forced):
 def test_runs_of_one_workflow_take_turns_and_rescores_do_not_wait():
     runs = [("a", False), ("a", False), ("b", False), ("b", True), (None, True), (None, False), (None, False)]
     assert next_up(Waiting(number, *run) for number, run in enumerate(runs, 1)) == [1, 6, 7]
+
+
+def test_a_run_that_waits_for_its_rollout_holds_up_no_other():
+    assert next_up([Waiting(1, "a", False, awaits_rollout=True), Waiting(2, "a", False)]) == [2]

@@ -4,8 +4,8 @@ import json
 import os
 import shutil
 import sqlite3
-import subprocess
-import sys
+import uuid
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
@@ -16,7 +16,7 @@ from qualgate.examples.help_centre.app import create_app, read_articles
 from support.fakes import Services, error, serve_in_thread
 from support.needs import missing
 from support.project import Project, ended, wait_for
-from support.serving import Served, all_gone
+from support.serving import Served, all_gone, own_environment
 
 SECRET = "sk-planted-secret-value"
 ROOT = Path(__file__).parents[2]
@@ -26,8 +26,7 @@ ROOT = Path(__file__).parents[2]
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     Project(folder, Services("http://127.0.0.1:1")).save()
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("QUALGATE_", "PREFECT_"))}
-    served = Served(folder, environment | {"SECRET": SECRET, "no_proxy": "127.0.0.1"})
+    served = Served(folder, own_environment(SECRET=SECRET), "--poll=1")
     served.start()
     yield served
     served.stop()
@@ -121,7 +120,7 @@ def test_serve_resumes_a_run_whose_process_was_killed(project, served, services)
 @pytest.mark.parametrize("how", ["terminate", "kill"])
 def test_a_runner_that_ends_is_started_again_and_cancels_no_run(project, served, how):
     waiting, released = halfway(project)
-    runner = next(process for process in served.family() if process.cmdline()[-1] == "runner")
+    runner = served.part("runner")
     getattr(runner, how)()
     wait_for(lambda: all_gone([runner]))
     released.set()
@@ -234,25 +233,63 @@ def test_when_serve_ends_nothing_is_left_running_and_the_next_start_resumes(proj
     assert served.final_state(first_flow_run)["name"] == ("Crashed" if deaths else "Cancelled")
 
 
-def test_prefect_yaml_deploys_a_flow_that_a_worker_can_run(served, local, postgres):
-    from prefect.workers.process import ProcessWorker
+def finished(project, policy):
+    rows = project.sql(f"SELECT id FROM runs WHERE policy = '{policy}' AND verdict != 'pending'")
+    return rows and project.show(rows[0][0])
 
-    os.environ |= {"PREFECT_API_URL": f"{served.ui}/api", "PREFECT_API_AUTH_STRING": served.login}
-    os.environ |= {
-        "PREFECT_HOME": str(local.folder / "prefect"),
-        "QUALGATE_CONFIG": str(local.folder / "qualgate.yaml"),
+
+def test_each_trigger_and_a_prefect_event_makes_a_flow_run(project, served, services):
+    triggers = {"cron": {"cron": "* * * * *"}, "change": {"change": True}, "http": {}, "event": {}, "manual": {}}
+    project.golden(range(10, 20))
+    project.config["workflows"] = dict.fromkeys(triggers, project.workflow)
+    project.config["policies"] = {
+        name: project.policy | {"workflow": name, "triggers": on} for name, on in triggers.items()
     }
-    os.environ["QUALGATE_DATABASE_URL"] = postgres.new_database("worker")
-    local.command("apply")
-    served.ask(
-        "/work_pools/", name="qualgate", type="process", base_job_template=ProcessWorker.get_default_base_job_template()
-    )
-    shutil.copy(ROOT / "prefect.yaml", local.folder)
-    prefect = [sys.executable, "-m", "prefect", "--no-prompt"]
-    subprocess.run([*prefect, "deploy", "--all"], check=True, capture_output=True)
-    deployment = served.api.get("/deployments/name/qualgate-run/run").json()["id"]
-    flow_run = served.ask(f"/deployments/{deployment}/create_flow_run", parameters={"policy": "shop-core"})["id"]
-    subprocess.run(
-        [*prefect, "worker", "start", "--pool=qualgate", "--run-once"], check=True, capture_output=True, timeout=120
-    )
-    assert served.final_state(flow_run)["message"] == "Verdict: pass."
+    project.command("apply")
+    token = project.command("token", "create", "ci", "--role", "admin").out.strip()
+    served.deploy(token, "r1", "http")
+    httpx.post(
+        f"{served.url}/api/policies/manual/runs", headers={"authorization": f"Bearer {token}"}
+    ).raise_for_status()
+    event = {"id": str(uuid.uuid4()), "occurred": datetime.now(UTC).isoformat(), "event": "qualgate.workflow.deployed"}
+    event |= {
+        "resource": {"prefect.resource.id": "qualgate.workflow.event"},
+        "payload": {"revision": "r1", "note": "'{{ 1 }}\""},
+    }
+    served.api.post("/events", json=[event]).raise_for_status()
+    runs = {name: wait_for(lambda name=name: finished(project, name), 150) for name in triggers}
+    for name, trigger in zip(triggers, ("schedule", "change", "deploy", "deploy", "manual"), strict=True):
+        assert served.final_state(runs[name]["flow_run_id"])["message"] == "Verdict: pass."
+        flow_run = served.api.get(f"/flow_runs/{runs[name]['flow_run_id']}").json()
+        assert (runs[name]["trigger"], flow_run["parameters"]["trigger"], trigger in flow_run["tags"]) == (
+            trigger,
+            trigger,
+            True,
+        )
+    [of_event] = served.ask("/flow_runs/filter", flows={"name": {"any_": ["qualgate-deploy"]}})
+    assert (
+        served.final_state(of_event["id"])["name"],
+        project.sql("SELECT count(*) FROM runs WHERE policy = 'event'"),
+    ) == ("Completed", [(1,)])
+
+    def schedules():
+        found = served.api.get("/deployments/name/qualgate-run/serve").json().get("schedules", [None])
+        return [
+            each and (each["parameters"]["policy"], each["schedule"]["cron"], each["schedule"]["timezone"])
+            for each in found
+        ]
+
+    assert schedules() == [("cron", "* * * * *", "UTC")]
+    triggers["cron"] |= {"cron": "weekly fri 18:30", "timezone": "Asia/Seoul"}
+    project.command("apply")
+    wait_for(lambda: schedules() == [("cron", "30 18 * * fri", "Asia/Seoul")])
+    project.command("policies", "disconnect", "cron")
+    wait_for(lambda: schedules() == [] and not project.sql("SELECT id FROM runs WHERE verdict = 'pending'"))
+
+
+def test_the_log_is_json_lines(served):
+    httpx.get(f"{served.url}/api/runs?search=private")
+    wait_for(lambda: "/api/runs" in served.log.read_text())
+    lines = [json.loads(line) for line in served.log.read_text().splitlines() if line.startswith("{")]
+    assert any((line["message"], line.get("status")) == ("GET /api/runs", 401) for line in lines)
+    assert "private" not in served.log.read_text()

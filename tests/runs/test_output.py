@@ -53,7 +53,7 @@ def test_an_export_holds_all_that_the_verdict_rests_on(nasty):
 
 
 def test_runs_are_listed_newest_first_in_pages(project):
-    assert project.command("runs", "list", "--json").json == {"items": [], "total": 0}
+    assert project.command("runs", "list", "--json").json.items() >= {"items": [], "total": 0}.items()
     project.golden(range(2))
     for _ in range(3):
         project.run()

@@ -1,4 +1,4 @@
-"""A workflow, a revision probe and a judge on loopback, whose behaviour a test sets."""
+"""A workflow, a revision probe, a judge and an alert receiver on loopback, whose behaviour a test sets."""
 
 import asyncio
 import inspect
@@ -19,6 +19,7 @@ class Call:
     headers: Any
     body: Any
     request: web.Request
+    raw: bytes
 
     @property
     def prompt(self):
@@ -77,6 +78,7 @@ class Services:
         self.wrong = range(10)
         self.deployed = {"revision": "r1", "ready": True, "definition": {"prompt": "v1"}}
         self.handlers = {"app": self.answer, "judge": self.grade, "revision": lambda _: self.deployed}
+        self.handlers["hook"], self.hook_status, self.hooked = self.hook, 200, []
         self.calls = defaultdict(list)
         self.busy = Counter()
         self.peak = Counter()
@@ -87,6 +89,11 @@ class Services:
 
     def grade(self, call):
         return verdict(int("a mistake" not in call.prompt))
+
+    def hook(self, call):
+        if self.hook_status == 200:
+            self.hooked.append(call.body)
+        return web.Response(status=self.hook_status, text="ok")
 
     def count(self, name):
         return len(self.calls[name])
@@ -107,7 +114,8 @@ class Services:
 
     async def _handle(self, request):
         name = request.path.split("/")[1]
-        call = Call(request.path_qs, request.headers, await request.json() if request.can_read_body else None, request)
+        raw = await request.read()
+        call = Call(request.path_qs, request.headers, json.loads(raw) if raw else None, request, raw)
         self.calls[name].append(call)
         self.busy[name] += 1
         self.peak[name] = max(self.peak[name], self.busy[name])

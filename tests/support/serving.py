@@ -1,5 +1,6 @@
 """`qualgate serve` in a process of its own, and its Prefect API."""
 
+import os
 import socket
 import subprocess
 from contextlib import suppress
@@ -15,27 +16,35 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def own_environment(**more):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("QUALGATE_", "PREFECT_"))}
+    return inherited | {"no_proxy": "127.0.0.1", "DO_NOT_TRACK": "1", **more}
+
+
 class Served:
-    def __init__(self, folder, environment):
-        self.folder, self.environment = folder, environment
+    def __init__(self, folder, environment, *options):
+        self.folder, self.environment, self.options = folder, environment, options
         self.port, self.prefect_port = free_port(), free_port()
         self.ui = f"http://127.0.0.1:{self.prefect_port}"
-        self.log = folder / "serve.log"
+        self.url, self.log = f"http://127.0.0.1:{self.port}", folder / f"serve-{self.port}.log"
 
-    def start(self):
-        command = [*QUALGATE, "serve", f"--port={self.port}", f"--prefect-port={self.prefect_port}"]
+    def launch(self):
+        command = [*QUALGATE, "serve", f"--port={self.port}", f"--prefect-port={self.prefect_port}", *self.options]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
-        wait_for(self._healthy, 240)
+
+    def start(self):
+        self.launch()
+        wait_for(self.is_ready, 240)
         self.login = (self.folder / ".qualgate/prefect/login").read_text().strip()
         self.api = httpx.Client(
             base_url=f"{self.ui}/api", auth=tuple(self.login.split(":")), timeout=60, trust_env=False
         )
 
-    def _healthy(self):
+    def is_ready(self, path="/readyz"):
         assert self.process.poll() is None, self.log.read_text()
         with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{self.port}/healthz", trust_env=False).is_success
+            return httpx.get(self.url + path, trust_env=False).is_success
 
     def stop(self):
         self.process.terminate()
@@ -44,10 +53,22 @@ class Served:
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def part(self, name):
+        return next(child for child in psutil.Process(self.process.pid).children() if name in child.cmdline())
+
+    def deploy(self, token, revision, workflow="shop"):
+        url, headers = f"{self.url}/api/workflows/{workflow}/deployments", {"authorization": f"Bearer {token}"}
+        reply = httpx.post(url, json={"revision": revision}, headers=headers, timeout=60, trust_env=False, verify=False)
+        return [run["id"] for run in reply.raise_for_status().json()["runs"]]
+
     def ask(self, path, **body):
-        """Prefect on SQLite answers 503 while it is busy."""
-        reply = wait_for(lambda: (reply := self.api.post(path, json=body)).status_code != 503 and reply)
-        return reply.raise_for_status().json()
+        """Prefect on SQLite answers 503 while it is busy, and nothing while it is started again."""
+
+        def answered():
+            with suppress(httpx.TransportError):
+                return (reply := self.api.post(path, json=body)).status_code != 503 and reply
+
+        return wait_for(answered).raise_for_status().json()
 
     def listening_on(self):
         addresses = set()

@@ -3,11 +3,43 @@
 import sqlalchemy as sa
 from alembic import op
 
+# Alembic loads this file by its path, where a relative import has no package.
+from qualgate.models.append_only import forbid_changes  # pyright: ignore[reportMissingImports]
+
 revision = "0001"
 down_revision = None
 
 
 def upgrade() -> None:
+    op.create_table(
+        "audit_log",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("before", sa.Text(), nullable=True),
+        sa.Column("after", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_log")),
+    )
+    op.create_table(
+        "deploy_events",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=True),
+        sa.Column("environment", sa.Text(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("sent_by", sa.Text(), nullable=False),
+        sa.Column("live", sa.Boolean(), nullable=False),
+        sa.Column("happened_at", sa.DateTime(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deploy_events")),
+        sa.UniqueConstraint("key", name=op.f("uq_deploy_events_key")),
+    )
+    op.create_index(
+        op.f("ix_deploy_events_workflow_live_id"), "deploy_events", ["workflow", "live", "id"], unique=False
+    )
     op.create_table(
         "golden_sets",
         sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
@@ -34,6 +66,84 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
     )
     op.create_table(
+        "settings",
+        sa.Column("kind", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("body", sa.Text(), nullable=True),
+        sa.Column("applied", sa.Text(), nullable=True),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "name", name=op.f("pk_settings")),
+    )
+    op.create_table(
+        "site_values",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_site_values")),
+    )
+    op.create_table(
+        "skips",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("policy", sa.Text(), nullable=True),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=True),
+        sa.Column("trigger", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=True),
+        sa.Column("after_run", sa.Integer(), nullable=False),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.Column("first_at", sa.DateTime(), nullable=False),
+        sa.Column("last_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_skips")),
+    )
+    op.create_index(op.f("ix_skips_last_at"), "skips", ["last_at"], unique=False)
+    op.create_index(
+        op.f("ix_skips_workflow_policy_after_run"), "skips", ["workflow", "policy", "after_run"], unique=False
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=True),
+        sa.Column("groups", sa.Text(), nullable=False),
+        sa.Column("workflow", sa.Text(), nullable=True),
+        sa.Column("user", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("revoked_at", sa.DateTime(), nullable=True),
+        sa.Column("used_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
+        sa.UniqueConstraint("hash", name=op.f("uq_tokens_hash")),
+    )
+    op.create_table(
+        "trigger_states",
+        sa.Column("policy", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("cron", sa.Text(), nullable=True),
+        sa.Column("timezone", sa.Text(), nullable=True),
+        sa.Column("next_tick", sa.DateTime(), nullable=True),
+        sa.Column("probe_failing_since", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("policy", name=op.f("pk_trigger_states")),
+    )
+    op.create_table(
+        "users",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("admin", sa.Boolean(), nullable=False),
+        sa.Column("groups", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_users")),
+    )
+    op.create_table(
+        "golden_items",
+        sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["version"], ["golden_sets.version"], name=op.f("fk_golden_items_version")),
+        sa.PrimaryKeyConstraint("version", "item", name=op.f("pk_golden_items")),
+    )
+    op.create_table(
         "runs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("policy", sa.Text(), nullable=False),
@@ -45,7 +155,15 @@ def upgrade() -> None:
         sa.Column("use_cache", sa.Boolean(), nullable=False),
         sa.Column("source_id", sa.Integer(), nullable=True),
         sa.Column("baseline_id", sa.Integer(), nullable=True),
+        sa.Column("started_by", sa.Text(), nullable=True),
+        sa.Column("cancelled_by", sa.Text(), nullable=True),
+        sa.Column("deploy_event_id", sa.Integer(), nullable=True),
+        sa.Column("due_at", sa.DateTime(), nullable=True),
         sa.Column("wanted_revision", sa.Text(), nullable=True),
+        sa.Column("ready_probes", sa.Integer(), nullable=False),
+        sa.Column("waited", sa.Double(), nullable=False),
+        sa.Column("probed_at", sa.DateTime(), nullable=True),
+        sa.Column("overtaken_by", sa.Text(), nullable=True),
         sa.Column("revision", sa.Text(), nullable=True),
         sa.Column("definition_hash", sa.Text(), nullable=True),
         sa.Column("scoring", sa.Text(), nullable=True),
@@ -62,29 +180,23 @@ def upgrade() -> None:
         sa.Column("fully_scored", sa.Boolean(), nullable=False),
         sa.Column("fully_checked", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("queued_at", sa.DateTime(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("active_at", sa.DateTime(), nullable=True),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.Column("outcome", sa.Text(), nullable=True),
         sa.Column("plan", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["baseline_id"], ["runs.id"], name=op.f("fk_runs_baseline_id")),
+        sa.ForeignKeyConstraint(["deploy_event_id"], ["deploy_events.id"], name=op.f("fk_runs_deploy_event_id")),
         sa.ForeignKeyConstraint(["source_id"], ["runs.id"], name=op.f("fk_runs_source_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
         sa.UniqueConstraint("scoring", name=op.f("uq_runs_scoring")),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_runs_policy_due_at"), "runs", ["policy", "due_at"], unique=False)
     op.create_index(op.f("ix_runs_policy_id"), "runs", ["policy", "id"], unique=False)
     op.create_index(op.f("ix_runs_source_id"), "runs", ["source_id"], unique=False)
     op.create_index(op.f("ix_runs_state"), "runs", ["state"], unique=False)
-    op.create_table(
-        "settings",
-        sa.Column("kind", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("body", sa.Text(), nullable=True),
-        sa.Column("applied", sa.Text(), nullable=True),
-        sa.Column("updated_at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("kind", "name", name=op.f("pk_settings")),
-    )
     op.create_table(
         "acceptances",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -96,6 +208,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_acceptances")),
     )
     op.create_index(op.f("ix_acceptances_policy_id"), "acceptances", ["policy", "id"], unique=False)
+    op.create_table(
+        "alerts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("policy", sa.Text(), nullable=False),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("open_for", sa.Text(), nullable=True),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.Column("remembered", sa.Text(), nullable=True),
+        sa.Column("held", sa.Text(), nullable=True),
+        sa.Column("cooldown_after", sa.Integer(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.Column("closed_by", sa.Text(), nullable=True),
+        sa.Column("close_reason", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_alerts_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alerts")),
+        sa.UniqueConstraint("open_for", name=op.f("uq_alerts_open_for")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_alerts_policy_id"), "alerts", ["policy", "id"], unique=False)
     op.create_table(
         "answers",
         sa.Column("run_id", sa.Integer(), autoincrement=False, nullable=False),
@@ -109,15 +246,6 @@ def upgrade() -> None:
         sa.Column("error", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_answers_run_id")),
         sa.PrimaryKeyConstraint("run_id", "item", "repeat", name=op.f("pk_answers")),
-    )
-    op.create_table(
-        "golden_items",
-        sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("body", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["version"], ["golden_sets.version"], name=op.f("fk_golden_items_version")),
-        sa.PrimaryKeyConstraint("version", "item", name=op.f("pk_golden_items")),
     )
     op.create_table(
         "means",
@@ -153,3 +281,40 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_scores_run_id")),
         sa.PrimaryKeyConstraint("run_id", "metric", "item", "repeat", name=op.f("pk_scores")),
     )
+    op.create_table(
+        "notices",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("alert_id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.Column("why", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["alert_id"], ["alerts.id"], name=op.f("fk_notices_alert_id")),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_notices_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_notices")),
+    )
+    op.create_index(op.f("ix_notices_alert_id"), "notices", ["alert_id"], unique=False)
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("notice_id", sa.Integer(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("next_try_at", sa.DateTime(), nullable=True),
+        sa.Column("sent_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["notice_id"], ["notices.id"], name=op.f("fk_deliveries_notice_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
+    )
+    op.create_index(op.f("ix_deliveries_notice_id"), "deliveries", ["notice_id"], unique=False)
+    op.create_index(op.f("ix_deliveries_state_channel_id"), "deliveries", ["state", "channel", "id"], unique=False)
+    op.create_table(
+        "inbox_reads",
+        sa.Column("reader", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("notice_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.ForeignKeyConstraint(["notice_id"], ["notices.id"], name=op.f("fk_inbox_reads_notice_id")),
+        sa.PrimaryKeyConstraint("reader", "notice_id", name=op.f("pk_inbox_reads")),
+    )
+    forbid_changes(op.get_bind(), "audit_log")

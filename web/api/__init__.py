@@ -1,0 +1,1 @@
+"""The REST API. Each route calls a service, which checks who is asking."""

@@ -1,0 +1,103 @@
+"""Routes that know who is asking before they read anything that was sent."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+
+from ..models.access import Actor
+from ..models.errors import BadInput, Forbidden, Unauthenticated
+from ..services.listing import Paging
+from ..services.site import Site
+from ..services.tokens import authenticate
+from .bodies import parse_json, read_body
+from .replies import Error
+
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Error, "description": "A refusal, with its cause."},
+    503: {"model": Error, "description": "The database does not answer."},
+}
+
+
+class _WithJson(Request):
+    """The body as JSON whatever its declared type, since `curl -d` declares a form."""
+
+    def __init__(self, request: Request, body: bytes) -> None:
+        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+        super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
+        self._given = body, parse_json(body) if body else None
+
+    async def body(self) -> bytes:
+        return self._given[0]
+
+    async def json(self) -> Any:
+        return self._given[1]
+
+
+class OpenRoute(APIRoute):
+    async def identify(self, request: Request) -> None:
+        """The site stays as the app holds it, with an actor who may do nothing."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            request.state.site = request.app.state.site
+            await self.identify(request)
+            if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+                raise BadInput("The URL holds a NUL character.")
+            return await handle(_WithJson(request, await read_body(request)) if self.body_field else request)
+
+        return guarded
+
+
+class TokenRoute(OpenRoute):
+    """For any token, an ingest token too."""
+
+    def admit(self, actor: Actor) -> None:
+        pass
+
+    async def identify(self, request: Request) -> None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not token.strip():
+            raise Unauthenticated("Send the header `Authorization: Bearer TOKEN`. `qualgate token create` makes one.")
+        site: Site = request.state.site
+        request.state.site = site = site.acting_as(await run_in_threadpool(authenticate, site, token.strip()))
+        self.admit(site.actor)
+
+
+class MemberRoute(TokenRoute):
+    def admit(self, actor: Actor) -> None:
+        if actor.ingest:
+            raise Forbidden("An ingest token only sends events. Use one with the role read, write or admin.")
+
+
+class AdminRoute(TokenRoute):
+    def admit(self, actor: Actor) -> None:
+        if not actor.admin:
+            raise Forbidden("Only an administrator may do this.")
+
+
+def router(route: type[OpenRoute], tag: str, prefix: str = "/api") -> APIRouter:
+    documented = [Depends(HTTPBearer(auto_error=False))] if issubclass(route, TokenRoute) else []
+    return APIRouter(prefix=prefix, tags=[tag], route_class=route, dependencies=documented, responses=_ERRORS)
+
+
+async def _site(request: Request) -> Site:
+    return request.state.site
+
+
+async def _paging(
+    page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
+    page_size: Annotated[int, Query(ge=1, le=1000)] = 50,
+    search: Annotated[str, Query(max_length=200)] = "",
+    sort: Annotated[str, Query(max_length=64, description="A field, with a minus before it for descending.")] = "",
+) -> Paging:
+    return Paging(page, page_size, search, sort)
+
+
+Acting = Annotated[Site, Depends(_site)]
+Paged = Annotated[Paging, Depends(_paging)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import warnings
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from importlib.metadata import version
@@ -10,6 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from prometheus_client import CollectorRegistry
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from ..models.access import NOBODY
 from ..services.history import flow_run_of
@@ -27,6 +29,8 @@ _ROUTERS = (
 
 
 def create_app(site: Site, prefect_url: str) -> FastAPI:
+    # FastAPI silences this while it builds a body's validator, but those of the settings are built on first use.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(
         title="Qualgate",

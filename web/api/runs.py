@@ -68,7 +68,7 @@ def list_results(
 
 
 @routes.get("/runs/{run_id}/export", responses={200: {"content": {"text/csv": {}}}})
-def export(site: Acting, run_id: int, format: Literal["json", "csv"] = "json") -> StreamingResponse:  # noqa: A002
+def export_results(site: Acting, run_id: int, format: Literal["json", "csv"] = "json") -> StreamingResponse:  # noqa: A002
     """All that the verdict rests on; or, as CSV, one row for each score."""
     return StreamingResponse(
         export_run(site, run_id, as_table=format == "csv"),

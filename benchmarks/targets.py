@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import random
+import time
 from collections import Counter
 from typing import Any
 
@@ -15,6 +16,7 @@ CAPACITY = 64
 def create_app(milliseconds: float) -> web.Application:
     served: Counter[str] = Counter()
     busy: Counter[str] = Counter()
+    deployed = {"revision": "r1", "ready": True}
     chance = random.Random(1)
 
     async def serve(name: str, body: dict[str, Any]) -> web.Response:
@@ -25,6 +27,7 @@ def create_app(milliseconds: float) -> web.Application:
             await asyncio.sleep(milliseconds / 1000 * chance.lognormvariate(-0.125, 0.5))
             busy[name] -= 1
         served[f"{name}_ok"] += 1
+        served.setdefault(f"first_call_to_{deployed['revision']}", time.time_ns())
         return web.json_response(body)
 
     async def workflow(request: web.Request) -> web.Response:
@@ -42,7 +45,12 @@ def create_app(milliseconds: float) -> web.Application:
     async def stats(_: web.Request) -> web.Response:
         return web.json_response(served)
 
+    async def revision(request: web.Request) -> web.Response:
+        deployed.update(await request.json() if request.can_read_body else {})
+        return web.json_response(deployed)
+
     app = web.Application()
+    app.router.add_route("*", "/revision", revision)
     app.add_routes([web.post("/app", workflow), web.post("/v1/chat/completions", judge), web.get("/stats", stats)])
     return app
 

@@ -37,7 +37,11 @@ async def read_flow_runs(client: PrefectClient, deployments: list[UUID] | None, 
 
 
 class Reconciler:
-    def __init__(self, site: Site, client: PrefectClient, deployments: Deployments) -> None:
+    def __init__(
+        self, site: Site, client: PrefectClient, deployments: Deployments, runner_since: datetime | None
+    ) -> None:
+        """`runner_since` is when this process started its own runner. What an earlier one had taken is dead."""
+        self._runner_since = runner_since
         self._site = site
         self._client = client
         self._deployments = deployments
@@ -85,7 +89,8 @@ class Reconciler:
     def _will_never_claim(self, state: State[Any] | None) -> bool:
         if state is None or state.is_final():
             return True
-        return not state.is_scheduled() and self._site.now() - state.timestamp > STARTING
+        patient_since = self._site.now() - STARTING
+        return not state.is_scheduled() and state.timestamp < max(patient_since, self._runner_since or patient_since)
 
     async def end_strays(self) -> None:
         """Flow runs whose last word Prefect missed, which it would show as under way for ever."""

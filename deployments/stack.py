@@ -105,13 +105,15 @@ async def running_stack(site: Site, stack: Stack, leadership: Leadership) -> Asy
         client = await exits.enter_async_context(get_client())
         await _patiently(partial(require_reachable, client))
         find = partial(Deployments.find, client, FOR_WORKERS if stack.workers else FOR_RUNNER)
+        runner_since = None if stack.workers else site.now()
         if not stack.workers:
             with suppress(Refused):  # On a first start there is nothing to have missed.
                 await Schedules(site, client, await find()).drop_missed()
             parts.append(_start(exits, site, "runner"))
             exits.callback(_release_flow_runs, site)
         deployments = await _patiently(find, quiet=not stack.workers)
-        schedules, reconciler = Schedules(site, client, deployments), Reconciler(site, client, deployments)
+        schedules = Schedules(site, client, deployments)
+        reconciler = Reconciler(site, client, deployments, runner_since)
 
         async def look_at_prefect() -> None:
             try:

@@ -3,6 +3,7 @@
 import difflib
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -37,14 +38,18 @@ class Stored:
 
 
 def stored_settings(connection: sa.Connection) -> Stored:
+    text = sa.type_coerce(settings.c.body, sa.Text)
+    query = sa.select(settings.c.kind, settings.c.name, text).where(text.is_not(None)).order_by(settings.c.name)
+    return _parsed(tuple(map(tuple, connection.execute(query))))
+
+
+@lru_cache(maxsize=2)
+def _parsed(rows: tuple[tuple[str, str, str], ...]) -> Stored:
+    """Checking the settings takes fifty times as long as reading them, and they seldom change."""
     sections: dict[str, dict[str, Any]] = {}
-    versions = {}
-    query = sa.select(settings.c.kind, settings.c.name, settings.c.body).order_by(settings.c.name)
-    for kind, name, body in connection.execute(query):
-        if body is not None:
-            if kind == "suites":
-                versions[name] = body.pop(GOLDEN_VERSIONS)
-            sections.setdefault(kind, {})[name] = body
+    for kind, name, text in rows:
+        sections.setdefault(kind, {})[name] = json.loads(text)
+    versions = {name: body.pop(GOLDEN_VERSIONS) for name, body in sections.get("suites", {}).items()}
     return Stored(Config.model_validate(sections), versions)
 
 

@@ -79,7 +79,7 @@ def close(
     from ..services.alerts import close_alert
 
     site = site_at(config)
-    close_alert(site, alert_id, checked(Line, reason))
+    close_alert(site, alert_id, checked(Line, reason, "--reason"))
     asyncio.run(flush_outbox(site))
     say(f"Alert {alert_id} is closed.")
 

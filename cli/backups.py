@@ -33,3 +33,4 @@ def restore(
 
     counts, saved = backups.restore(site_at(config), file, replace)
     say(f"Restored {_summary(counts)}." + (f" What was there is in {saved}." if saved else ""))
+    say("Tokens and the audit log are as they were then: revoke again any token that was revoked since.", "dim")

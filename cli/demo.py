@@ -100,8 +100,8 @@ async def _deploy(site: "Site", app: str, api: str, token: str, deploy: dict[str
 
     from ..deployments.following import follow
     from ..services.history import report
+    from .outcome import Output
     from .progress import progress_display
-    from .verdict import show_report
 
     path, event = f"/api/workflows/{WORKFLOW}/deployments", {"revision": deploy["revision"]}
     async with httpx.AsyncClient(timeout=60) as client:
@@ -110,7 +110,7 @@ async def _deploy(site: "Site", app: str, api: str, token: str, deploy: dict[str
         reply = await client.post(api + path, json=event, headers={"authorization": f"Bearer {token}"})
     with progress_display() as show:
         result = report(await follow(site, reply.raise_for_status().json()["runs"][0]["id"], show))
-    show_report(site, result, worst=2)
+    Output(items=2).give_stored(site, result)
     return result
 
 

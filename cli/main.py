@@ -11,7 +11,7 @@ import typer
 
 from ..decisions.exit_codes import Exit
 from ..models.errors import QualgateError
-from . import access, alerts, backups, demo, project, run, runs, serve, triggers
+from . import access, alerts, backups, demo, project, run, runs, serve, suites, triggers
 from .options import Config, use_config
 
 INTERRUPTED = 130
@@ -24,7 +24,17 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(demo.demo, project.init, project.check, run.run, serve.serve, triggers.deploy, triggers.pause, triggers.resume),
+    *(
+        demo.demo,
+        project.init,
+        project.check,
+        run.run,
+        runs.compare,
+        serve.serve,
+        triggers.deploy,
+        triggers.pause,
+        triggers.resume,
+    ),
     *(project.apply, project.export, project.preview, project.schema),
     *(access.audit, backups.backup, backups.restore, serve.worker),
 ):
@@ -34,6 +44,7 @@ for name, group in {
     "baseline": runs.baseline_app,
     "alerts": alerts.alerts_app,
     "policies": triggers.policies_app,
+    "suites": suites.suites_app,
     "token": access.token_app,
     "user": access.user_app,
 }.items():
@@ -80,8 +91,9 @@ def main() -> None:
             logging.getLogger("qualgate").exception("Crashed")
         if cause := getattr(error, "orig", None):
             _fail(f"The database failed: {cause}", Exit.INVALID)
-        hint = "" if isinstance(error, OSError) else " (QUALGATE_DEBUG=1 shows where)"
-        _fail(f"{type(error).__name__}: {error}{hint}", Exit.INVALID)
+        if isinstance(error, OSError):
+            _fail(str(error), Exit.INVALID)
+        _fail(f"{type(error).__name__}: {error} (QUALGATE_DEBUG=1 shows where)", Exit.INVALID)
 
 
 def _fail(message: str, code: Exit) -> None:

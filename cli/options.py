@@ -21,6 +21,9 @@ PageNumber = Annotated[int, typer.Option(min=1, max=10**6)]
 PageSize = Annotated[int, typer.Option(min=1, max=1000)]
 OfPolicy = Annotated[str | None, typer.Option(help="Only this policy's.")]
 Search = Annotated[str, typer.Option(help="Only those that hold this text.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit report.")]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report for a pull request comment.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report with charts, in one file.")]
 RunId = Annotated[int, typer.Argument(metavar="ID")]
 
 
@@ -36,7 +39,7 @@ def site_at(config: Path | None) -> "Site":
     return Site.at(config)
 
 
-def checked(kind: Any, value: Any) -> Any:
+def checked(kind: Any, value: Any, name: str = "") -> Any:
     """What was typed, through the checks that the API applies."""
     from pydantic import TypeAdapter, ValidationError
 
@@ -45,4 +48,4 @@ def checked(kind: Any, value: Any) -> Any:
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
-        raise BadInput(explain(error.errors())) from None
+        raise BadInput(f"{name} {explain(error.errors())}".strip()) from None

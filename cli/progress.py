@@ -2,20 +2,44 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..models.results import State
-from ..services.history import Run
 from .terminal import aside, console, printable
 
+if TYPE_CHECKING:
+    from ..services.listing import Row
+
 LOG_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The fields of a run's row that progress needs, for a run on another machine."""
+
+    id: int
+    state: str
+    wanted_revision: str | None
+    scores_done: int
+    scores_total: int
+    answers_done: int = 0
+    answers_total: int = 0
+
+    @classmethod
+    def of_report(cls, run: Mapping[str, Any]) -> "Stage":
+        return cls(run["id"], run["state"], run["revision"], run["progress"]["scores"], run["progress"]["of"])
+
+
+Run: TypeAlias = "Stage | Row"
 
 
 def _status(run: Run) -> str:
     waiting = run.state == State.QUEUED and run.wanted_revision
     return f"Run {run.id}: {run.state}" + (
-        f", waiting for revision {printable(run.wanted_revision)}" if waiting else ""
+        f", waiting for revision {printable(str(run.wanted_revision))}" if waiting else ""
     )
 
 

@@ -93,7 +93,10 @@ def apply_and_tell(site: "Site", project: "Project", force: bool = False) -> Non
     for remark in remarks_on_files(project):
         aside(f"Note: {remark.subject}: {remark.message}.")
     for (kind, name), step in steps.items():
-        say(f"{step:<8} {kind}.{name}" + (" (edited elsewhere)" if step == "kept" else ""))
+        say(
+            f"{step:<8} {kind}.{name}"
+            + (" (edited or removed elsewhere; --force lets the file win)" if step == "kept" else "")
+        )
     if not steps:
         say(f"The stored settings already match {site.config}.")
 

@@ -1,23 +1,26 @@
 """`qualgate run`."""
 
 import sys
-from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from contextlib import closing, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..decisions.exit_codes import exit_code
-from ..models.results import ReasonCode, Verdict
-from .options import AllowNoBaseline, AsJson, Config, NoCache, site_at
+from ..models.errors import BadInput
+from ..models.results import ReasonCode
+from .options import AllowNoBaseline, AsJson, Config, Html, Junit, Markdown, NoCache, checked, site_at
 from .terminal import aside, say, say_json, say_table
 
 if TYPE_CHECKING:
+    from ..clients.run_file import ExportedRun
     from ..services.history import Report
+    from ..services.planning import Draft
     from ..services.project import Project
     from ..services.queueing import Request
     from ..services.site import Site
+    from .outcome import Output
 
-WORST_SHOWN = 3
 _OF_A_STALE_RUN = [ReasonCode.INTERRUPTED], [ReasonCode.DATA_LOST]
 
 
@@ -28,58 +31,137 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the calls, tokens and cost to expect.")] = False,
     no_cache: NoCache = False,
     allow_no_baseline: AllowNoBaseline = False,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop once a check has failed for good.")] = False,
     revision: Annotated[str | None, typer.Option(help="First wait until the probe shows this revision ready.")] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Run on this `qualgate serve`, with the token in QUALGATE_TOKEN.")
+    ] = None,
+    baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Compare with this exported run.")] = None,
+    candidate: Annotated[
+        bool,
+        typer.Option("--candidate", help="Use the file for this run alone. No setting, baseline or alert changes."),
+    ] = False,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    html: Html = None,
 ) -> None:
     """Run a policy's golden sets against its workflow, to a verdict.
 
     Exits 0 on pass, 1 on degraded, 2 on bad usage, bad settings or a refusal, 3 on invalid or a crash, and 4 when there
     are no criteria or a check has no baseline yet.
     """
-    site = site_at(config)
-    if dry_run:
-        _estimate(site, policy, as_json)
-        return
-    from ..services.queueing import Request
+    from ..models.fields import Label
+    from .outcome import Output, exit_with
+    from .verdict import ReportFiles
 
-    finish(site, see_through(site, Request(policy, not no_cache, revision)), as_json, allow_no_baseline)
+    # An empty one is a CI variable that was not set, and must not quietly become another kind of run.
+    if "" in (revision, server):
+        raise BadInput(f"--{'server' if server == '' else 'revision'} is empty.")
+    if server and not candidate and (baseline or dry_run):
+        raise BadInput("With --server, the server's own settings and baseline count. Add --candidate to use the file.")
+    if dry_run:
+        _estimate(site_at(config), policy, as_json)
+        return
+    output = Output(as_json, ReportFiles.at(junit=junit, markdown=markdown, html=html))
+    options = {
+        "use_cache": not no_cache,
+        "revision": revision and checked(Label, revision, "--revision"),
+        "fail_fast": fail_fast,
+    }
+    if server and not candidate:
+        report = _run_on_server(server, policy, options, output)
+    else:
+        from ..services.queueing import Request
+
+        site, request = site_at(config), Request(policy, **options, baseline=_given_baseline(baseline, server, policy))
+        report = _run_candidate(site, request) if candidate else see_through(site, request)
+        output.give_stored(site, report)
+    exit_with(report, allow_no_baseline)
+
+
+def _run_on_server(url: str, policy: str, options: dict[str, Any], output: "Output") -> "Report":
+    from functools import cache
+
+    from ..clients.server import Server
+    from .progress import Stage, progress_display
+
+    with closing(Server(url)) as server:
+        tell_once = cache(lambda cause: aside(f"Waiting: {cause.partition('. ')[0]}."))
+        started = server.start_run(policy, options | {"join": bool(options["revision"])}, tell_once)
+        aside(f"Run {started['id']} of {policy}, on {server.url}.")
+        with progress_display() as show:
+            report = server.wait_for(started, lambda run: show(Stage.of_report(run)))
+        output.give(
+            report, lambda items: server.dossier(report["id"], items, None), [f"{server.url}/runs/{report['id']}"]
+        )
+    return report
+
+
+def _given_baseline(file: Path | None, url: str | None, policy: str) -> "ExportedRun | None":
+    if not (file or url):
+        return None
+    from ..clients.run_file import parse_exported_run, read_exported_run
+    from ..clients.server import Server
+
+    if file:
+        return read_exported_run(file)
+    with closing(Server(url or "")) as server:
+        exported = server.exported_baseline(policy)
+    return parse_exported_run(exported, "The server's run") if exported else None
+
+
+def _run_candidate(site: "Site", request: "Request") -> "Report":
+    from ..services.project import load_project
+    from ..services.queueing import queue_candidate
+
+    with redirect_stdout(sys.stderr):
+        _tell_remarks(site, project := load_project(site.config), request.policy)
+        return _follow(site, *queue_candidate(site, request, project))
 
 
 def see_through(site: "Site", request: "Request") -> "Report":
     import asyncio
 
-    from ..deployments.following import flush_outbox, follow
-    from ..services.history import report
+    from ..deployments.following import flush_outbox
     from ..services.queueing import queue_run
-    from ..services.recovery import abandon_if_blind
-    from .progress import progress_display
 
     with redirect_stdout(sys.stderr):  # A Python metric may print.
         ticket = queue_run(site, request, _project_to_apply(site, request.policy))
-        while True:
-            if ticket.resumed:
-                aside(f"Resuming run {ticket.run_id}.")
-            try:
-                with progress_display() as show:
-                    result = report(asyncio.run(follow(site, ticket.run_id, show)))
-            except KeyboardInterrupt:
-                if abandon_if_blind(site, ticket.run_id):
-                    aside(f"Run {ticket.run_id} is cancelled. With a revision probe, it could have been resumed.")
-                else:
-                    aside(f"Run {ticket.run_id} is unfinished. `serve`, or the same command, goes on with it.")
-                    aside(f"`qualgate runs cancel {ticket.run_id}` ends it.")
-                raise
-            if not (ticket.resumed and result["reasons"][:1] in _OF_A_STALE_RUN):
-                for stuck in asyncio.run(flush_outbox(site)):
-                    aside(f"Note: an alert has not reached {stuck.channel}, and will be tried again: {stuck.detail}")
-                return result
+        if ticket.resumed:
+            aside(f"Resuming run {ticket.run_id}.")
+        result = _follow(site, ticket.run_id)
+        if ticket.resumed and result["reasons"][:1] in _OF_A_STALE_RUN:
             aside(f"{result['reason_details'][0]['message']} Starting a new run.")
-            ticket = queue_run(site, request)
+            result = _follow(site, queue_run(site, request).run_id)
+        for stuck in asyncio.run(flush_outbox(site)):
+            aside(f"Note: an alert has not reached {stuck.channel}, and will be tried again: {stuck.detail}")
+    return result
+
+
+def _follow(site: "Site", run_id: int, candidate: "Draft | None" = None) -> "Report":
+    import asyncio
+
+    from ..deployments.following import follow
+    from ..services.history import report
+    from ..services.recovery import abandon_if_blind
+    from .progress import progress_display
+
+    try:
+        with progress_display() as show:
+            return report(asyncio.run(follow(site, run_id, show, candidate)))
+    except KeyboardInterrupt:
+        if abandon_if_blind(site, run_id):
+            aside(
+                f"Run {run_id} is cancelled." + ("" if candidate else " With a revision probe, it could have resumed.")
+            )
+        else:
+            aside(f"Run {run_id} is unfinished. `serve`, or the same command, goes on with it.")
+            aside(f"`qualgate runs cancel {run_id}` ends it.")
+        raise
 
 
 def _project_to_apply(site: "Site", policy: str) -> "Project | None":
     """The file, but only for the local state: a branch must not change a shared server's settings."""
-    from ..services.checking import remarks_on_files, remarks_on_policy
-    from ..services.planning import draft_from_file
     from ..services.project import load_project
     from ..services.settings import differs_from_file
 
@@ -89,24 +171,19 @@ def _project_to_apply(site: "Site", policy: str) -> "Project | None":
                 if differs_from_file(connection, load_project(site.config)):
                     aside(f"Note: {site.config} differs from the stored settings, which the run uses.")
         return None
-    project = load_project(site.config)
+    _tell_remarks(site, project := load_project(site.config), policy)
+    return project
+
+
+def _tell_remarks(site: "Site", project: "Project", policy: str) -> None:
+    from ..services.checking import remarks_on_files, remarks_on_policy
+    from ..services.planning import draft_from_file
+
     remarks = list(remarks_on_files(project))
     if policy in project.config.policies or site.is_new:
         remarks += remarks_on_policy(project, policy, draft_from_file(project, policy, site.folder))
     for remark in remarks:
         aside(f"Note: {remark.subject}: {remark.message}.")
-    return project
-
-
-def finish(site: "Site", report: "Report", as_json: bool, allow_no_baseline: bool) -> NoReturn:
-    if as_json:
-        say_json(report)
-    else:
-        from .verdict import show_report
-
-        show_report(site, report, WORST_SHOWN)
-    wants_baseline = (check["wants_baseline"] for check in report["checks"])
-    sys.exit(exit_code(Verdict(report["verdict"]), wants_baseline, allow_no_baseline))
 
 
 def _estimate(site: "Site", policy: str, as_json: bool) -> None:

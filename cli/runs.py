@@ -1,4 +1,4 @@
-"""`qualgate runs` and `qualgate baseline`."""
+"""`qualgate runs`, `qualgate compare` and `qualgate baseline`."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -7,8 +7,22 @@ from typing import Annotated, Any
 import typer
 
 from ..models.text import excerpt
-from .options import AllowNoBaseline, AsJson, Config, NoCache, OfPolicy, PageNumber, PageSize, RunId, Search, site_at
-from .run import finish, see_through
+from .options import (
+    AllowNoBaseline,
+    AsJson,
+    Config,
+    Html,
+    Junit,
+    Markdown,
+    NoCache,
+    OfPolicy,
+    PageNumber,
+    PageSize,
+    RunId,
+    Search,
+    site_at,
+)
+from .run import see_through
 from .terminal import local_time, say, say_json, say_page, say_table, utf8_stdout
 from .triggers import say_if_paused
 
@@ -82,18 +96,52 @@ def show(
     run_id: RunId,
     config: Config = None,
     as_json: AsJson = False,
-    worst: Annotated[int, typer.Option(min=0, max=1000, help="How many of each metric's worst items to show.")] = 3,
+    worst: Annotated[int, typer.Option(min=0, max=1000, help="How many of each metric's items to show.")] = 3,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Break scores down by a golden set column.")
+    ] = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    html: Html = None,
 ) -> None:
-    """Show one run, with its worst items."""
+    """Show one run, with its worst items and those that changed."""
     from ..services.history import read_run, report
-    from .verdict import show_report
+    from .outcome import Output
+    from .verdict import ReportFiles
 
     site = site_at(config)
-    result = report(read_run(site, run_id))
+    result, files = report(read_run(site, run_id)), ReportFiles.at(junit=junit, markdown=markdown, html=html)
+    Output(as_json, files, worst, of_every_metric=True, by=by).give_stored(site, result)
+
+
+def compare(
+    a: int,
+    b: int,
+    config: Config = None,
+    as_json: AsJson = False,
+    items: Annotated[int, typer.Option(min=0, max=10_000, help="How many worse and better items to show.")] = 5,
+) -> None:
+    """Compare run B with run A, item by item."""
+    from ..decisions.wording import CHANGE_HEADINGS, Table, change_row
+    from ..services.comparing import compare_runs
+    from .verdict import show_items, show_table
+
+    found = compare_runs(site_at(config), a, b, items)
     if as_json:
-        say_json(result)
-    else:
-        show_report(site, result, worst, of_every_metric=True)
+        say_json(found)
+        return
+    sides = (
+        f"run {run['id']} ({run['verdict']}, revision {run['revision'] or 'unknown'})"
+        for run in (found["a"], found["b"])
+    )
+    say("From {} to {}".format(*sides), "bold")
+    if rows := [change_row(name, metric) for name, metric in found["metrics"].items() if not metric["problem"]]:
+        show_table(Table("", CHANGE_HEADINGS, rows, range(1, 7)), titled=False)
+    for name, metric in found["metrics"].items():
+        if metric["problem"]:
+            say(f"{name} is not compared: {metric['problem']}.", "yellow")
+        show_items(f"Got worse in {name}", metric["worse_items"])
+        show_items(f"Got better in {name}", metric["better_items"])
 
 
 @runs_app.command()
@@ -130,10 +178,12 @@ def rescore(
     """Score a run's stored answers with today's metrics. The result takes that run's place as a baseline."""
     from ..services.history import read_run
     from ..services.queueing import Request
+    from .outcome import Output, exit_with
 
     site = site_at(config)
     request = Request(read_run(site, run_id).policy, not no_cache, rescore_of=run_id)
-    finish(site, see_through(site, request), as_json, allow_no_baseline)
+    Output(as_json).give_stored(site, report := see_through(site, request))
+    exit_with(report, allow_no_baseline)
 
 
 @baseline_app.command()

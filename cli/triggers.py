@@ -50,7 +50,7 @@ def pause(config: Config = None, reason: Annotated[str | None, typer.Option(help
     from ..models.fields import Line
     from ..services import pausing
 
-    stopped = pausing.pause(site_at(config), checked(Line, reason) if reason else "")
+    stopped = pausing.pause(site_at(config), checked(Line, reason, "--reason") if reason else "")
     say("The site is paused." + (f" {counted(stopped, 'run')} will go on after `qualgate resume`." if stopped else ""))
 
 

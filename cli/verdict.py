@@ -1,60 +1,94 @@
-"""A run's report in the terminal."""
+"""A run's report in the terminal, and in the files that were asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from ..decisions import wording
+from ..decisions.wording import Report, Table
+from ..models.errors import BadInput
 from ..models.text import excerpt
-from ..services.history import Report, worst_results
-from ..services.leases import SERVE, live_lease
-from ..services.site import Site
+from ..services.rendering import ITEMS, Format, render
 from .terminal import STYLES, say, say_table
 
 
-def show_report(site: Site, report: Report, worst: int = 0, of_every_metric: bool = False) -> None:
-    """`worst` is how many items to show of each metric that failed a check, or of every metric."""
-    say(wording.headline(report), f"bold {STYLES.get(report['verdict'], '')}")
-    say(wording.subtitle(report), "dim")
-    for line in wording.reason_lines(report):
+@dataclass(frozen=True)
+class ReportFiles:
+    paths: dict[Format, Path]
+
+    @classmethod
+    def at(cls, **given: Path | None) -> "ReportFiles":
+        """Tries each path now, before a run is paid for."""
+        paths: dict[Format, Path] = {form: path for form in ITEMS if (path := given.get(form))}
+        for path in paths.values():
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                existed = path.exists()
+                path.open("a").close()
+                if not existed:
+                    path.unlink()
+            except OSError as error:
+                raise BadInput(f"{path}: cannot be written: {error.strerror}") from None
+        return cls(paths)
+
+    @property
+    def items(self) -> int:
+        return max((ITEMS[form] for form in self.paths), default=0)
+
+    def write(self, dossier: Report) -> None:
+        for form, path in self.paths.items():
+            path.write_text(render(dossier, form), encoding="utf-8")
+
+
+def show_table(table: Table, titled: bool = True) -> None:
+    say()
+    if titled:
+        say(table.title, "bold")
+    say_table(table.headings, table.rows, right=table.numbers)
+
+
+def show_report(dossier: Report, items: int, of_every_metric: bool = False, links: Sequence[str] = ()) -> None:
+    """`items` is how many to show of each metric that failed a check, or of every metric."""
+    say(wording.headline(dossier), f"bold {STYLES.get(dossier['verdict'], '')}")
+    say(wording.subtitle(dossier), "dim")
+    for line in wording.reason_lines(dossier):
         say(f"  {line}", "yellow")
-    if report["checks"]:
-        say()
-        say_table(wording.CHECK_HEADINGS, wording.check_rows(report), right=(2, 3))
-    if report["metrics"]:
-        say()
-        say_table(wording.METRIC_HEADINGS, wording.metric_rows(report), right=(1, 2, 3, 4, 5))
-    failed = {check["metric"] for check in report["checks"] if check["result"] == "fail"}
-    for name in report["metrics"]:
-        if worst and (of_every_metric or name in failed):
-            _show_worst(site, report, name, worst)
-    lines = [(line, "red") for line in wording.cause_lines(report)]
-    lines += [(line, "dim") for line in (*wording.note_lines(report), *_flow_run_link(site, report))]
+    for table in wording.tables(dossier):
+        show_table(table, titled=table.headings == wording.CHANGE_HEADINGS)
+    failed = {check["metric"] for check in dossier["checks"] if check["result"] == "fail"}
+    for name, details in dossier["details"].items():
+        if of_every_metric or name in failed:
+            retrieval = dossier["metrics"][name]["stage"] == "retrieval"
+            show_items(f"Worst items of {name}", details["worst"][:items], retrieval)
+            for kind, title in (("worse", "Got worse"), ("better", "Got better"), ("flaky", "Flaky")):
+                show_items(f"{title} in {name}", details[kind][:items], retrieval, briefly=True)
+            for column, groups in details["breakdowns"].items():
+                show_table(wording.breakdown_table(name, column, groups))
+    lines = [(line, "red") for line in wording.cause_lines(dossier)]
+    lines += [(line, "dim") for line in (*wording.note_lines(dossier), *links)]
     if lines:
         say()
     for line, style in lines:
         say(line, style)
 
 
-def _show_worst(site: Site, report: Report, metric: str, count: int) -> None:
-    results = worst_results(site, report["id"], metric, count)
-    if report["metrics"][metric]["direction"] == "higher" and report["metrics"][metric]["mean"] is not None:
-        results = [result for result in results if result.row.value != 1 or report["metrics"][metric]["mean"] > 1]
-    if results:
+def show_items(title: str, items: Sequence[Report], retrieval: bool = False, briefly: bool = False) -> None:
+    if items:
         say()
-        say(f"Worst items of {metric}", "bold")
-    for result in results:
-        say(f"  {wording.number(result.row.value)}  {excerpt(result.item.question, 100)}")
-        retrieved = ", ".join(document["ids"][0] for document in result.row.documents or () if document["ids"])
-        if report["metrics"][metric]["stage"] == "retrieval" and result.item.source:
-            details = {"expected": ", ".join(result.item.source), "got": retrieved or "(nothing)"}
+        say(title, "bold")
+    for each in items:
+        item, before = each["item"], each.get("before")
+        score = wording.interval(each["spread"]) if "spread" in each else wording.number(each["score"])
+        say(f"  {wording.number(before['score']) + ' → ' if before else ''}{score}  {excerpt(item['question'], 100)}")
+        if retrieval and item.get("source"):
+            retrieved = ", ".join(document["ids"][0] for document in each["documents"] or () if document["ids"])
+            details = {"expected": ", ".join(item["source"]), "got": retrieved or "(nothing)"}
         else:
-            details = {"expected": result.item.answer, "got": result.row.text or "(empty)"}
-        for label, text in (details | {"why": result.row.detail}).items():
+            details = {
+                "expected": item.get("answer"),
+                "before": before and before["answer"],
+                "got": each["answer"] or "(empty)",
+            }
+        for label, text in () if briefly else (details | {"why": each["reasoning"]}).items():
             if text:
                 say(f"          {label + ':':<10}{excerpt(text, 160)}", "dim")
-
-
-def _flow_run_link(site: Site, report: Report) -> list[str]:
-    if not report["flow_run_id"]:
-        return []
-    with site.reading() as connection:
-        served = live_lease(site, connection, SERVE)
-    where = f"{served.info['ui_url']}/runs/flow-run/" if served else ""
-    return [f"Prefect flow run: {where}{report['flow_run_id']}"]

@@ -36,7 +36,7 @@ async def send_notice(channel: Channel, notice: Notice, now: datetime) -> None:
     except Rejected as rejection:
         # A redirect or an error page can repeat a part of the URL, which for a chat service is the secret.
         said = rejection.said if rejection.status >= 400 and "/" not in rejection.said else ""
-        cause = excerpt(redact(f"{rejection} {said}"))
+        cause = excerpt(redact(f"{rejection} {said.removeprefix(f'{rejection.status}: ')}"))
         raise NotSent(cause, rejection.status, rejection.retry_after) from None
     except (CallFailed, BadInput, OSError, ValueError) as error:  # Those of smtplib are OSErrors.
         raise NotSent(excerpt(redact(str(error) or type(error).__name__))) from None

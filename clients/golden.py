@@ -43,10 +43,13 @@ def read_golden(folder: Path, file: GoldenFile) -> GoldenSet:
     if skipped:
         first = f"{path.name}{table.unit}{skipped[0]}"
         table.notes.append(f"skipped {counted(len(skipped), 'row')} with no question, the first at {first}")
-    columns = sorted({*own, *others, "question"})
+    return golden_set(items, sorted({*own, *others, "question"}), len(skipped), table.notes)
+
+
+def golden_set(items: list[Item], columns: list[str], skipped: int, notes: list[str]) -> GoldenSet:
     keys = numbered(item.content() for item in items)
     version = hashlib.sha256(to_json([columns, keys, [item.id for item in items]]).encode()).hexdigest()[:16]
-    return GoldenSet(version, items, keys, columns, len(skipped), table.notes)
+    return GoldenSet(version, items, keys, columns, skipped, notes)
 
 
 def _read_table(path: Path, file: GoldenFile) -> Table:

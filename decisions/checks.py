@@ -1,26 +1,17 @@
 """One criterion or release gate against one metric's scores."""
 
-import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 from ..models.plan import Gate
 from ..models.policies import Criterion
-from ..models.results import Check, Direction, Operator
-from ..models.suites import Area, MetricEntry
+from ..models.results import Change, Check, Direction, GateCount, Interval, Operator
+from ..models.suites import Area, Suite
+from .statistics import holm, mean, same, wilson
 
 AREA_FAILURE_RATES: dict[Area | None, float] = {"general": 10, "module": 10, "policy_ux": 5, "safety": 2, None: 10}
 DEFAULT_PASS_SCORE = 0.5
-
-
-def mean(values: Collection[float]) -> float:
-    return math.fsum(values) / len(values)
-
-
-def same(a: float, b: float) -> bool:
-    """Equal but for float error: 0.75 − 0.80 is the same as −0.05."""
-    return math.isclose(a, b, rel_tol=1e-11, abs_tol=1e-11)
 
 
 def holds(value: float, op: Operator, threshold: float) -> bool:
@@ -34,19 +25,30 @@ def percent_of(percentage: float, total: int) -> Fraction:
     return Fraction(str(percentage)) * total / 100
 
 
-def gate_for(metric: MetricEntry) -> Gate | None:
+def area_rate(suite: Suite, area: Area | None) -> float:
+    own = suite.areas[area].failure_rate if area in suite.areas else None
+    return AREA_FAILURE_RATES[area] if own is None else own
+
+
+def gate_for(suite: Suite, name: str) -> Gate | None:
     """A metric is gated once it is placed in an area, or is given a gate value."""
+    metric = suite.metrics[name]
     if metric.area is None and metric.pass_score is None and metric.failure_rate is None:
         return None
     return Gate(
-        area=metric.area,
+        **metric.model_dump(include={"area", "subgroup", "task"}),
         pass_score=DEFAULT_PASS_SCORE if metric.pass_score is None else metric.pass_score,
-        failure_rate=AREA_FAILURE_RATES[metric.area] if metric.failure_rate is None else metric.failure_rate,
+        failure_rate=area_rate(suite, metric.area) if metric.failure_rate is None else metric.failure_rate,
     )
 
 
+def item_fails(score: float, pass_score: float, direction: Direction) -> bool:
+    return not holds(score, "gte" if direction == "higher" else "lte", pass_score)
+
+
 def open_check(criterion: Criterion) -> Check:
-    return Check(criterion.metric, "criterion", "undecided", criterion.mode, criterion.op, criterion.threshold)
+    demand = criterion.mode, criterion.op, criterion.threshold
+    return Check(criterion.metric, "criterion", "undecided", *demand, confidence=criterion.confidence)
 
 
 def absolute_check(criterion: Criterion, scores: Mapping[str, float]) -> Check:
@@ -65,15 +67,43 @@ def relative_check(criterion: Criterion, pairs: Collection[tuple[float, float]])
     return check if same(baseline, 0) else _decided(check, (observed - baseline) / abs(baseline))
 
 
-def gate_check(metric: str, gate: Gate, direction: Direction, scores: Mapping[str, float]) -> Check:
-    check = Check(metric, "gate", "undecided", "failure_rate", "lte", gate.failure_rate)
+def gate_check(metric: str, gate: Gate, direction: Direction, scores: Mapping[str, float], errors: int = 0) -> Check:
+    failed = sum(item_fails(score, gate.pass_score, direction) for score in scores.values())
+    interval = failure_interval(failed, len(scores))
+    count = GateCount(gate.area, gate.subgroup, gate.task, gate.pass_score, direction, failed, errors, interval)
+    check = Check(metric, "gate", "undecided", "failure_rate", "lte", gate.failure_rate, gate=count)
     if not scores:
         return check
-    good: Operator = "gte" if direction == "higher" else "lte"
-    failed = sum(not holds(score, good, gate.pass_score) for score in scores.values())
     rate = 100 * failed / len(scores)
     met = failed <= percent_of(gate.failure_rate, len(scores))
     return replace(check, result="pass" if met else "fail", observed=rate, value=rate, items=len(scores))
+
+
+def failure_interval(failed: int, scored: int) -> Interval | None:
+    """In percent."""
+    ends = wilson(failed, scored)
+    return ends and (100 * ends[0], 100 * ends[1])
+
+
+def tested(check: Check, change: Change) -> Check:
+    """A relative check with the chance that noise alone moves the mean this far in the direction that it guards."""
+    if not check.confidence or check.result == "undecided":
+        return check
+    moved_badly = change.delta < 0 if check.op in ("gte", "gt") else change.delta > 0
+    return replace(check, p_value=change.p_value / 2 if moved_badly else 1.0)
+
+
+def allow_for_noise(checks: Sequence[Check]) -> list[Check]:
+    """All of a run's checks at once, since each further test is another chance of a false alarm."""
+    family = {index: c.p_value for index, c in enumerate(checks) if c.p_value is not None and c.result != "undecided"}
+    settled = list(checks)
+    for index, p_value in zip(family, holm(list(family.values())), strict=True):
+        check = checks[index]
+        excused = check.result == "fail" and not holds(p_value, "lte", 1 - (check.confidence or 0))
+        settled[index] = replace(
+            check, p_value=p_value, within_noise=excused, result="pass" if excused else check.result
+        )
+    return settled
 
 
 def _decided(check: Check, value: float) -> Check:

@@ -8,7 +8,8 @@ from ..models.plan import Gate, Plan
 from ..models.policies import Criterion
 from ..models.results import Check
 from ..models.text import counted
-from .checks import absolute_check, gate_check, percent_of, relative_check, same
+from .checks import absolute_check, allow_for_noise, gate_check, percent_of, relative_check, tested
+from .statistics import change_of, same
 
 GATE = "failure_rate"
 
@@ -49,6 +50,7 @@ def remember(
     for bar, check in _bars(plan, checks):
         metric = plan.metrics[bar.metric]
         versions = {"version": metric.version, "golden_version": metric.golden_version, "destination": plan.destination}
+        versions["reading"] = plan.reading()
         failure = Failure(run=run, baseline=baseline, **versions) if check.result == "fail" else None
         seen = any(e.bar == bar and e.failure and e.failure.model_dump(include={*versions}) == versions for e in known)
         if not known or (failure and not seen):
@@ -104,6 +106,8 @@ def _moved_down(then: float, now: float, upward: bool) -> bool:
 def _measured_otherwise(then: Bar, failure: Failure, plan: Plan) -> str | None:
     if plan.metrics[then.metric].version != failure.version:
         return f"has another metric version than in run {failure.run}"
+    if plan.reading() != failure.reading:
+        return f"scores another part of the reply than in run {failure.run}"
     return f"asks another URL than in run {failure.run}" if plan.destination != failure.destination else None
 
 
@@ -124,4 +128,6 @@ def _still_failing(then: Bar, failure: Failure, retrial: Retrial) -> str | None:
             where += f", against baseline run {failure.baseline}"
             pairs = [(score, retrial.baseline[item]) for item, score in scores.items() if item in retrial.baseline]
             check = relative_check(criterion, pairs) if pairs else None
+            if check and check.confidence:
+                [check] = allow_for_noise([tested(check, change_of(pairs, "higher"))])
     return None if check and check.result == "pass" else f"still fails {where}"

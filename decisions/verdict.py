@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..models.plan import Gate
 from ..models.policies import Criterion
-from ..models.results import Check, Direction, Outcome, Reason, ReasonCode, Verdict
-from .checks import absolute_check, gate_check, mean, open_check, percent_of, relative_check
+from ..models.results import Change, Check, Direction, Outcome, Reason, ReasonCode, Verdict
+from .checks import absolute_check, allow_for_noise, gate_check, open_check, percent_of, relative_check, tested
+from .statistics import change_of, mean
 from .tally import Tally
 
 
@@ -19,6 +21,7 @@ class Before:
     items: int = 0
     scores: dict[str, float] = field(default_factory=dict)
     lost: bool = False
+    from_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,21 @@ class Measured:
     gate: Gate | None = None
     direction: Direction = "higher"
     before: Before | None = None
+    from_0_to_1: bool = False
+
+    @cached_property
+    def pairs(self) -> list[tuple[float, float]]:
+        """(now, baseline) for each item scored in both runs."""
+        then = self.before.scores if self.before else {}
+        return [(score, then[item]) for item, score in self.tally.scores.items() if item in then]
+
+    @cached_property
+    def change(self) -> Change | None:
+        return change_of(self.pairs, self.direction) if self.pairs else None
+
+    def gate_checks(self) -> list[Check]:
+        errors = self.tally.workflow_errors + self.tally.metric_errors
+        return [gate_check(self.name, self.gate, self.direction, self.tally.scores, errors)] if self.gate else []
 
 
 @dataclass(frozen=True)
@@ -53,8 +71,7 @@ def examine(metric: Measured, min_coverage: float = 90) -> Finding:
         checks.append(check)
         if reason and not own_reasons and reason not in baseline_reasons:
             baseline_reasons.append(reason)
-    if metric.gate:
-        checks.append(gate_check(metric.name, metric.gate, metric.direction, scores))
+    checks += metric.gate_checks()
     if own_reasons:
         checks = [replace(check, result="undecided") for check in checks]
     return Finding(checks, own_reasons, baseline_reasons)
@@ -70,7 +87,7 @@ def decide(findings: Sequence[Finding], events: Sequence[Reason] = ()) -> Outcom
     reasons = [*events, *(r for f in _counting(findings) for r in (*f.own_reasons, *f.baseline_reasons))]
     if not findings and not reasons:
         reasons.append(Reason(ReasonCode.NO_ITEMS, "The run has no results."))
-    checks = [check for finding in findings for check in finding.checks]
+    checks = allow_for_noise([check for finding in findings for check in finding.checks])
     results = {check.result for check in checks}
     if reasons:
         verdict = Verdict.INVALID
@@ -116,16 +133,18 @@ def _against_baseline(metric: Measured, criterion: Criterion) -> tuple[Check, Re
     if before is None:
         return replace(undecided, wants_baseline=True), None
     accept = "make this run the baseline with `qualgate baseline accept ID`"
+    rescore = f"Run `qualgate runs rescore {before.run}`, or {accept}"
+    if before.from_file:
+        accept = rescore = "export a newer run as the baseline file"
     if before.lost:
         message = f"The stored scores of baseline run {before.run} are gone. To go on, {accept}."
         return undecided, Reason(ReasonCode.DATA_LOST, message, name)
     if before.version != metric.version:
         change = "was not in" if before.version is None else "has changed since"
-        message = f"'{name}' {change} baseline run {before.run}. Run `qualgate runs rescore {before.run}`, or {accept}."
+        message = f"'{name}' {change} baseline run {before.run}. {rescore[0].upper()}{rescore[1:]}."
         return undecided, Reason(ReasonCode.BASELINE_VERSION_MISMATCH, message, name)
-    pairs = [(score, before.scores[item]) for item, score in scores.items() if item in before.scores]
-    larger = max(metric.tally.items, before.items)
-    if not pairs or 2 * len(pairs) < larger:
+    pairs, larger = metric.pairs, max(metric.tally.items, before.items)
+    if metric.change is None or 2 * len(pairs) < larger:
         message = (
             f"'{name}' shares {len(pairs):,} scored items of {larger:,} with baseline run {before.run}, under half. "
             f"A rescore cannot add items, so {accept}."
@@ -135,4 +154,4 @@ def _against_baseline(metric: Measured, criterion: Criterion) -> tuple[Check, Re
     if check.result == "undecided":
         message = f"'{name}' is 0 in baseline run {before.run}, so a ratio has no meaning. Use mode: delta."
         return check, Reason(ReasonCode.BASELINE_ZERO, message, name)
-    return check, None
+    return tested(check, metric.change), None

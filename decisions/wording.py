@@ -1,14 +1,19 @@
 """A run's report in words and table cells, the same wherever it is shown."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from ..models.text import counted
+from ..models.text import counted, excerpt
 
 Report = Mapping[str, Any]
 
+Cells = tuple[str, ...]
+
 CHECK_HEADINGS = ("Metric", "Check", "Value", "Baseline", "Result")
-METRIC_HEADINGS = ("Metric", "Mean", "Min", "Scored", "Workflow errors", "Metric errors")
+GATE_HEADINGS = ("Release gate", "Item fails", "Failed", "Rate", "95%", "Allowed", "Errors", "Result")
+METRIC_HEADINGS = ("Metric", "Mean", "95%", "Min", "Scored", "Workflow errors", "Metric errors")
+CHANGE_HEADINGS = ("Metric", "Before", "After", "Change", "Worse", "Better", "p")
 _SIGNS = {"gte": "≥", "gt": ">", "lte": "≤", "lt": "<"}
 
 
@@ -32,21 +37,99 @@ def subtitle(report: Report) -> str:
     return ", ".join(parts)
 
 
-def check_rows(report: Report) -> list[tuple[str, ...]]:
-    return [_check_row(check) for check in report["checks"]]
+def interval(ends: Sequence[float] | None, places: int = 2) -> str:
+    return f"{ends[0]:z.{places}f} to {ends[1]:z.{places}f}" if ends else "-"
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}%"
+
+
+def p_value(value: float) -> str:
+    return "< 0.0001" if value < 0.0001 else f"{value:.3g}"
+
+
+def check_rows(report: Report) -> list[Cells]:
+    return [_check_row(check) for check in report["checks"] if check["kind"] == "criterion"]
+
+
+def gate_rows(report: Report) -> list[Cells]:
+    """Each area, and under it its metrics."""
+
+    def row(name: str, rule: str, count: Report, scored: int, rate: float | None, allowed: str, result: str) -> Cells:
+        failed, ends = f"{count['failed']:,}/{scored:,}", interval(count["interval"], 1)
+        return name, rule, failed, percent(rate), ends, allowed, f"{count['errors']:,}", result
+
+    rows = []
+    for area in (*report["areas"], None):
+        if area:
+            whole = report["areas"][area]
+            rows.append(row(area, "", whole, whole["scored"], whole["rate"], "", whole["result"]))
+        for check in report["checks"]:
+            if (gate := check["gate"]) and gate["area"] == area:
+                name = " / ".join(dict.fromkeys(filter(None, (gate["subgroup"], gate["task"], check["metric"]))))
+                rule = f"{'<' if gate['direction'] == 'higher' else '>'} {gate['pass_score']:g}"
+                rest = check["items"], check["value"], f"{check['threshold']:g}%", check["result"]
+                rows.append(row(f"  {name}" if area else name, rule, gate, *rest))
+    return rows
+
+
+def change_row(name: str, change: Report) -> Cells:
+    means = number(change["before"]), number(change["after"]), number(change["delta"], signed=True)
+    return name, *means, f"{change['worse']:,}", f"{change['better']:,}", p_value(change["p_value"])
+
+
+def change_rows(report: Report) -> list[Cells]:
+    """Against the baseline, on the items that both scored."""
+    return [change_row(name, metric["change"]) for name, metric in report["metrics"].items() if metric["change"]]
+
+
+def breakdown_table(metric: str, column: str, groups: Sequence[Report]) -> "Table":
+    rows = [
+        (
+            excerpt(group["value"], 60) or "(empty)",
+            number(group["mean"]),
+            interval(group["interval"]),
+            f"{group['scored']:,}/{group['items']:,}",
+            number(group["delta"], signed=True),
+        )
+        for group in groups
+    ]
+    return Table(f"{metric} by {column}", (column, "Mean", "95%", "Scored", "Change"), rows, range(1, 5))
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: Cells
+    rows: list[Cells]
+    numbers: Sequence[int]
+    """The columns that are set flush right."""
+
+
+def tables(report: Report) -> list[Table]:
+    found = [
+        Table("Criteria", CHECK_HEADINGS, check_rows(report), (2, 3)),
+        Table("Release gate", GATE_HEADINGS, gate_rows(report), range(2, 7)),
+        Table("Metrics", METRIC_HEADINGS, metric_rows(report), range(1, 7)),
+        Table(f"Against baseline run {report['baseline']}", CHANGE_HEADINGS, change_rows(report), range(1, 7)),
+    ]
+    return [table for table in found if table.rows]
 
 
 def describe_check(check: Mapping[str, Any]) -> tuple[str, str]:
     """What it demands, and the value that it found."""
     sign, threshold = _SIGNS[check["op"]], check["threshold"]
     if check["kind"] == "gate":
-        return f"failures {sign} {threshold:g}%", "-" if check["value"] is None else f"{check['value']:.2f}%"
+        return f"failures {sign} {threshold:g}%", percent(check["value"])
     relative = check["mode"] != "absolute"
     return f"{check['mode'] if relative else 'mean'} {sign} {number(threshold)}", number(check["value"], relative)
 
 
 def _check_row(check: Mapping[str, Any]) -> tuple[str, ...]:
     result = "undecided (no baseline)" if check["wants_baseline"] else check["result"]
+    if check["within_noise"] or (check["p_value"] is not None and result == "fail"):
+        result += f" ({'within noise, ' if check['within_noise'] else ''}p {p_value(check['p_value'])})"
     return check["metric"], *describe_check(check), number(check["baseline"]), result
 
 
@@ -55,6 +138,7 @@ def metric_rows(report: Report) -> list[tuple[str, ...]]:
         (
             name + (" (lower is better)" if metric["direction"] == "lower" else ""),
             number(metric["mean"]),
+            interval(metric["interval"]),
             number(metric["min"]),
             f"{metric['scored']:,}/{metric['items']:,}",
             f"{metric['workflow_errors']:,}",
@@ -81,7 +165,21 @@ def cause_lines(report: Report) -> Iterator[str]:
         yield f"{counted(count, 'error')} in {', '.join(names)}: {cause}"
 
 
+def _noise_lines(report: Report) -> Iterator[str]:
+    if report["stopped_early"]:
+        yield "Stopped early: no remaining item could have saved the failed check. The figures are partial."
+        return
+    scored = {name: metric for name, metric in report["metrics"].items() if metric["scored"]}
+    drops = {name: metric["visible_drop"] for name, metric in scored.items()}
+    if sizes := [f"{name} {'any' if drop is None else f'{drop:.2g}'}" for name, drop in drops.items() if drop != 0]:
+        yield f"These items are too few to tell from noise a drop under: {', '.join(sizes)}."
+    for name, metric in scored.items():
+        if metric["flaky"]:
+            yield f"{name}: {counted(metric['flaky'], 'flaky item')}, passing on some repeats and failing on others."
+
+
 def note_lines(report: Report) -> Iterator[str]:
+    yield from _noise_lines(report)
     for name, metric in report["metrics"].items():
         change = metric["since_best"]
         if change and (change < 0) == (metric["direction"] == "higher"):

@@ -11,6 +11,7 @@ from ..decisions.dispatching import Waiting, next_up, patience
 from ..models.errors import Superseded
 from ..models.results import Reason, ReasonCode
 from ..models.text import excerpt
+from ..models.triggers import Trigger
 from ..services.history import Run
 from ..services.ownership import link_flow_run
 from ..services.pausing import current_pause
@@ -24,7 +25,8 @@ log = logging.getLogger(__name__)
 
 def _waiting(run: Run) -> Waiting:
     workflow = None if run.source_id else run.workflow
-    return Waiting(run.id, workflow, bool(run.holder or run.flow_run_id), awaits_rollout(run))
+    has_process = bool(run.holder or run.flow_run_id) or run.trigger == Trigger.CANDIDATE
+    return Waiting(run.id, workflow, has_process, awaits_rollout(run))
 
 
 class Dispatcher:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from ..models.triggers import Trigger
 from ..services.changes import look_for_change, watched
 from ..services.history import Run
 from ..services.outbox import due_channels, send_pending
@@ -17,7 +18,7 @@ from .loops import Jobs
 async def watch_rollouts(site: Site, jobs: Jobs) -> None:
     waiting: dict[str, list[Run]] = {}
     for run in await asyncio.to_thread(unfinished_runs, site):
-        if probe_due(site, run) and run.holder is None:
+        if probe_due(site, run) and run.holder is None and run.trigger != Trigger.CANDIDATE:
             waiting.setdefault(run.workflow, []).append(run)
     if waiting and not await asyncio.to_thread(current_pause, site):
         for workflow in waiting:

@@ -13,6 +13,7 @@ from ..services.history import Run, find_run, read_run
 from ..services.leases import SERVE, live_lease
 from ..services.listing import Row
 from ..services.outbox import next_in_line, send_pending
+from ..services.planning import Draft
 from ..services.recovery import end_run, is_orphan, record_death
 from ..services.site import Site
 from ..services.site_values import is_paused
@@ -22,7 +23,10 @@ POLL_SECONDS = 0.1
 SEND_POLLS = 30
 
 
-async def follow(site: Site, run_id: int, on_progress: Callable[[Run], None] | None = None) -> Run:
+async def follow(
+    site: Site, run_id: int, on_progress: Callable[[Run], None] | None = None, candidate: Draft | None = None
+) -> Run:
+    """A candidate is always run here: its settings, its keys and its code are this machine's."""
     while True:
         with site.reading() as connection:
             run, served = find_run(connection, run_id), live_lease(site, connection, SERVE)
@@ -33,14 +37,14 @@ async def follow(site: Site, run_id: int, on_progress: Callable[[Run], None] | N
             raise Paused(f"The site is paused. Run {run_id} keeps what it has, and goes on after `qualgate resume`.")
         if on_progress:
             on_progress(run)
-        if served or (run.holder and not is_orphan(site, run)):
+        if (served and not candidate) or (run.holder and not is_orphan(site, run)):
             await asyncio.sleep(POLL_SECONDS)
         elif run.holder:
             record_death(site, run)
         else:
             watcher = asyncio.create_task(_watch(site, run_id, on_progress)) if on_progress else None
             try:
-                await _run_here(site, run)
+                await (run_directly(site, run.id, run.attempt, candidate) if candidate else _run_here(site, run))
             finally:
                 if watcher:
                     watcher.cancel()

@@ -50,8 +50,8 @@ class Metric(Settings):
     needs_expected: ClassVar[bool] = False
     needs_contexts: ClassVar[bool] = False
     measures_time: ClassVar[bool] = False
-    from_0_to_1: ClassVar[bool] = True
-    """Lets `check` warn of a threshold that no score can miss."""
+    from_0_to_1: ClassVar[bool] = False
+    """Known limits tighten intervals, and let --fail-fast see that a mean is out of reach."""
 
     def prepare(self, library: Library) -> None:
         """Look up what the settings name. Raises BadSetting."""
@@ -91,3 +91,7 @@ class Metric(Settings):
 
     async def score(self, sample: Sample) -> Score:
         raise NotImplementedError
+
+
+class Bounded(Metric):
+    from_0_to_1: ClassVar[bool] = True

@@ -9,13 +9,13 @@ from ..models.errors import BadSetting, Unscorable
 from ..models.items import Score
 from ..models.results import Direction
 from ..models.text import composed, excerpt
-from .base import Library, Metric, Sample
+from .base import Bounded, Library, Metric, Sample
 from .threads import Threads
 
 SEARCH_SECONDS = 1
 
 
-class Regex(Metric):
+class Regex(Bounded):
     """1 if the pattern is found in the answer; with `negate`, if it is not."""
 
     pattern: str = Field(min_length=1)
@@ -48,7 +48,7 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 
 
-class JsonSchema(Metric):
+class JsonSchema(Bounded):
     """1 if the answer is JSON that the schema accepts. With no schema, any JSON."""
 
     model_config = ConfigDict(serialize_by_alias=True)
@@ -81,7 +81,6 @@ class Latency(Metric):
     """Seconds from sending the request to the end of the reply; the mean over an item's turns."""
 
     measures_time: ClassVar[bool] = True
-    from_0_to_1: ClassVar[bool] = False
 
     def direction(self) -> Direction:
         return "lower"

@@ -12,12 +12,12 @@ from ..models.errors import BadSetting
 from ..models.items import Answer, Item, Score
 from ..models.results import Direction, Stage
 from ..models.suites import Evaluator
-from .base import Library, Metric, Sample
+from .base import Bounded, Library, Sample
 from .evaluators import Prompt, find_evaluator
 from .tokens import normal
 
 
-class UsesJudge(Metric):
+class UsesJudge(Bounded):
     limits = ("judge", "evaluator")  # Names: what they stand for is in `identity`.
 
     judge: str | None = None

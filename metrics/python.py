@@ -36,7 +36,6 @@ class Python(Metric):
     """What a function returns: a number, a bool, or a (number, reasoning) pair."""
 
     limits = ("function", "timeout", "concurrency")
-    from_0_to_1 = False
 
     function: str
     """file.py:name, package.module:name, or the name of a plug-in."""

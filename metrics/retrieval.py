@@ -8,7 +8,7 @@ from ..models.errors import Unscorable
 from ..models.fields import Count
 from ..models.items import Document, Item, Score
 from ..models.results import Stage
-from .base import NO_CONTEXTS, Metric, Sample
+from .base import NO_CONTEXTS, Bounded, Sample
 from .tokens import normal
 
 
@@ -29,7 +29,7 @@ def _hits(item: Item, documents: list[Document]) -> tuple[list[set[str]], int]:
     return [{passage for passage in wanted if _same_passage(passage, text)} for text in texts], len(wanted)
 
 
-class Retrieval(Metric):
+class Retrieval(Bounded):
     k: Count | None = None
     """Look only at the first k documents."""
 

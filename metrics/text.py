@@ -8,11 +8,11 @@ from pydantic import Field
 
 from ..models.errors import Unscorable
 from ..models.items import Item, Score
-from .base import NO_CONTEXTS, NO_EXPECTED, Metric, Sample
+from .base import NO_CONTEXTS, NO_EXPECTED, Bounded, Sample
 from .tokens import normal, tokens
 
 
-class ExactMatch(Metric):
+class ExactMatch(Bounded):
     """1 if the answer is the expected answer, white space aside."""
 
     needs_expected = True
@@ -22,7 +22,7 @@ class ExactMatch(Metric):
         return Score(normal(sample.answer.text, self.ignore_case) == normal(sample.item.answer, self.ignore_case))
 
 
-class Contains(Metric):
+class Contains(Bounded):
     """1 if the answer holds `value`, or by default the expected answer."""
 
     value: str | None = Field(default=None, pattern=r"\S")
@@ -36,7 +36,7 @@ class Contains(Metric):
         return Score(wanted in normal(sample.answer.text, self.ignore_case))
 
 
-class TokenF1(Metric):
+class TokenF1(Bounded):
     """The F1 of the tokens that the answer shares with the expected answer."""
 
     needs_expected = True
@@ -55,7 +55,7 @@ def _chrf() -> Any:
     return CHRF()
 
 
-class Chrf(Metric):
+class Chrf(Bounded):
     """sacreBLEU's character n-gram F-score, from 0 to 1."""
 
     needs_expected = True
@@ -64,7 +64,7 @@ class Chrf(Metric):
         return Score(_chrf().sentence_score(normal(sample.answer.text), [normal(sample.item.answer)]).score / 100)
 
 
-class ContextOverlap(Metric):
+class ContextOverlap(Bounded):
     """The share of the answer's tokens that are found in the contexts."""
 
     needs_contexts = True

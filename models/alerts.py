@@ -64,6 +64,7 @@ class Failure(Settings):
     version: str
     golden_version: str
     destination: str
+    reading: str
 
 
 class Remembered(Settings):

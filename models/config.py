@@ -56,6 +56,10 @@ class Config(Settings):
                 message = f"workflow '{policy.workflow}' needs a revision probe with a definition to watch"
                 yield BadSetting(message, *place, "triggers", "change")
             if suite := self.suites.get(policy.suite):
+                modules = {entry.subgroup for entry in suite.metrics.values() if entry.area == "module"}
+                for module in sorted(filter(None, modules)) if workflow and workflow.modules else ():
+                    kind = f"module of the workflow '{policy.workflow}' called"
+                    yield from missing(kind, module, workflow.modules if workflow else (), *place, "suite")
                 for index, criterion in enumerate(policy.criteria):
                     at = (*place, "criteria", index, "metric")
                     yield from missing("metric", criterion.metric, suite.metrics, *at)
@@ -70,9 +74,8 @@ class Config(Settings):
 
     def not_acted_on(self) -> list[str]:
         """The settings in use that this version stores without effect."""
-        policies, workflows = self.policies.values(), self.workflows.values()
+        workflows = self.workflows.values()
         used = {
-            "confidence (the threshold alone decides)": any(c.confidence for p in policies for c in p.criteria),
             "rules": self.rules,
             "auto_eval": any(w.auto_eval for w in workflows),
             "ground_truth": any(w.ground_truth for w in workflows),

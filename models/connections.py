@@ -137,8 +137,10 @@ class Workflow(Connection):
     environment: str | None = None
     """Deploy events that name another environment are skipped."""
     github: GitHub | None = None
-    kind: str | None = None
-    modules: list[str] = Field(default_factory=list)
+    kind: Literal["chat", "rag", "agent"] | None = None
+    """Decides which tasks are recommended. By default rag if it has contexts, and otherwise chat."""
+    modules: list[Name] = Field(default_factory=list)
+    """Its parts, such as retriever and generator. Tasks in the area `module` are grouped by them."""
     auto_eval: AutoEval | None = None
     ground_truth: Golden | None = None
 

@@ -19,12 +19,20 @@ class NotFound(QualgateError):
     code = "not_found"
 
 
+class NoBaseline(NotFound):
+    code = "no_baseline"
+
+
 class Refused(QualgateError):
     code = "refused"
 
 
 class Conflict(QualgateError):
     code = "conflict"
+
+
+class Unfinished(Refused):
+    code = "unfinished"
 
 
 class Paused(Refused):
@@ -82,3 +90,7 @@ class Halt(Exception):
 
 class Superseded(Exception):
     """The run was cancelled or handed to another process, so this attempt may write nothing more."""
+
+
+class Decided(Exception):
+    """No remaining item could save a failed check, and the run was asked to stop at that."""

@@ -7,6 +7,8 @@ from typing import Any
 from .text import short_digest
 
 OWN_COLUMNS = ("question", "answer", "id", "source", "contexts", "turns")
+REPLACE_ME = "replace_me"
+"""In a starter golden set, the column that says yes where an item is only an example."""
 
 
 @dataclass(slots=True)

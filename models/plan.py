@@ -16,6 +16,8 @@ class Gate(Settings):
     area: Area | None
     pass_score: float
     failure_rate: float
+    subgroup: str | None = None
+    task: str | None = None
 
 
 class MetricPlan(Settings):
@@ -28,6 +30,7 @@ class MetricPlan(Settings):
     repeats: int
     stage: Stage
     direction: Direction
+    from_0_to_1: bool
     gate: Gate | None
     columns: list[str] | None
     """The extra columns that reach the workflow or this metric; None for all."""
@@ -45,11 +48,17 @@ class Plan(Settings):
     destination: str
     """A hash of where the workflow's settings point once their references are filled in."""
 
+    def reading(self) -> str:
+        """A hash of which parts of a reply are scored."""
+        return digest(
+            self.workflow.model_dump(mode="json", include={"preset", "answer", "contexts", "sources", "stream"})
+        )
+
     def fingerprint(self) -> str:
         """Equal for two plans when the results of one may go on under the other: keys and limits may differ."""
         left_out: dict[str, Any] = {
             "policy": {"connected", "triggers", "alerts", "scoring_timeout", "rollout_timeout"},
-            "workflow": dict.fromkeys((*LIMITS, "group", "github", "environment"), True)
+            "workflow": dict.fromkeys((*LIMITS, "group", "github", "environment", "kind", "modules"), True)
             | {"headers": set(filter(is_secret_name, self.workflow.headers))},
             "judges": True,  # What matters of these two is in each metric's version.
             "evaluators": True,

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, model_validator
 
 from .errors import BadSetting
-from .fields import Count, Finite, Percent, Positive, Settings, Share, Whole
+from .fields import Count, Finite, Percent, Positive, Settings, Whole
 from .results import Mode, Operator
 
 BaselineRule = Literal["last_pass", "last_run", "pinned"]
@@ -20,7 +20,14 @@ class Criterion(Settings):
     """absolute: the mean. delta: mean − baseline. ratio: that difference ÷ |baseline|."""
     op: Operator = "gte"
     threshold: Finite = 0.8
-    confidence: Share | None = None
+    confidence: Annotated[float, Field(gt=0.5, lt=1)] | None = None
+    """Such as 0.95: a missed threshold fails only when the change is also significant."""
+
+    @model_validator(mode="after")
+    def _has_a_change_to_test(self) -> Self:
+        if self.confidence and self.mode == "absolute":
+            raise BadSetting("tests the change from a baseline, so it needs mode: delta or ratio", "confidence")
+        return self
 
 
 _DAYS = "mon(?:day)?|tue(?:sday)?|wed(?:nesday)?|thu(?:rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?"

@@ -8,6 +8,7 @@ Direction = Literal["higher", "lower"]
 Stage = Literal["retrieval", "generation"]
 Mode = Literal["absolute", "delta", "ratio"]
 Operator = Literal["gte", "gt", "lte", "lt"]
+Interval = tuple[float, float]
 
 
 class State(StrEnum):
@@ -60,6 +61,35 @@ class Reason:
 
 
 @dataclass(frozen=True)
+class GateCount:
+    """What a gate check counted. The interval is of the percentage that failed."""
+
+    area: str | None
+    subgroup: str | None
+    task: str | None
+    pass_score: float
+    direction: Direction
+    failed: int
+    errors: int
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """One metric between two runs, on the items that both scored."""
+
+    items: int
+    before: float
+    after: float
+    delta: float
+    worse: int
+    better: int
+    test: Literal["mcnemar", "sign_flip"]
+    p_value: float
+    """Two-sided."""
+
+
+@dataclass(frozen=True)
 class Check:
     metric: str
     kind: Literal["criterion", "gate"]
@@ -72,6 +102,12 @@ class Check:
     value: float | None = None
     items: int = 0
     wants_baseline: bool = False
+    confidence: float | None = None
+    p_value: float | None = None
+    """With a confidence: one-sided, and corrected across the policy's other such criteria."""
+    within_noise: bool = False
+    """It missed its threshold, and passes because the change is not significant."""
+    gate: GateCount | None = None
 
 
 @dataclass
@@ -101,6 +137,11 @@ class MetricSummary:
     causes: dict[str, int] = field(default_factory=dict)
     best_run: int | None = None
     since_best: float | None = None
+    interval: Interval | None = None
+    change: Change | None = None
+    visible_drop: float | None = None
+    """A smaller fall of the mean would usually not be significant on these items."""
+    flaky: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,18 @@
 """Settings of what is measured: golden sets, metrics, evaluators and suites."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from .errors import BadSetting
-from .fields import DEFAULT_GROUP, PLACEHOLDER, Concurrency, Name, Percent, Repeats, Settings, Share, shorthand
+from .fields import DEFAULT_GROUP, PLACEHOLDER, Concurrency, Name, Repeats, Settings, shorthand
 from .results import Direction, Stage
 
 Area = Literal["general", "module", "policy_ux", "safety"]
@@ -32,10 +39,21 @@ class GoldenFile(Settings):
 Golden = Annotated[GoldenFile, shorthand(lambda path: {"path": path}, GoldenFile)]
 
 
-def _two_decimals(value: float) -> float:
-    if round(value, 2) != value:
-        raise ValueError("takes two decimals at most")
-    return value
+AREAS: tuple[Area, ...] = get_args(Area)
+
+
+def _up_to(most: int) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        number = isinstance(value, int | float) and not isinstance(value, bool)
+        if not (number and 0 <= value <= most and round(value, 2) == value):
+            raise ValueError(f"must be a number from 0 to {most}, with two decimals at most")
+        return value
+
+    return BeforeValidator(check)
+
+
+PassScore = Annotated[float, Field(ge=0, le=1), _up_to(1)]
+FailureRate = Annotated[float, Field(ge=0, le=100), _up_to(100)]
 
 
 class MetricEntry(Settings):
@@ -53,10 +71,27 @@ class MetricEntry(Settings):
     direction: Direction | None = None
     area: Area | None = None
     """Gives the metric a release gate check."""
-    subgroup: str | None = None
-    task: str | None = None
-    pass_score: Annotated[Share, AfterValidator(_two_decimals)] | None = None
-    failure_rate: Annotated[Percent, AfterValidator(_two_decimals)] | None = None
+    subgroup: Name | None = None
+    """In the area `module`, one of the workflow's modules."""
+    task: Name | None = None
+    """The metrics of one task share a golden set."""
+    pass_score: PassScore | None = None
+    """An item fails below this score; above it, where lower is better. By default 0.5."""
+    failure_rate: FailureRate | None = None
+    """The percentage of items that may fail. By default, the area's."""
+
+    @model_validator(mode="after")
+    def _has_its_area(self) -> Self:
+        if (self.subgroup or self.task) and not self.area:
+            raise BadSetting(f"needs an area: {', '.join(AREAS)}", "subgroup" if self.subgroup else "task")
+        return self
+
+
+class AreaSettings(Settings):
+    failure_rate: FailureRate | None = None
+    """For the area's metrics that have none of their own."""
+    subgroups: list[Name] = Field(default_factory=list)
+    """Needed only for their order, and for those that have no task yet."""
 
 
 class Suite(Settings):
@@ -68,13 +103,18 @@ class Suite(Settings):
     """How often each item is asked. Its scores are averaged."""
     latency_concurrency: Concurrency = 4
     """Calls at once while a latency metric is enabled."""
+    areas: dict[Area, AreaSettings] = Field(default_factory=dict)
     metrics: dict[Name, MetricEntry] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _every_metric_has_items(self) -> Self:
+        tasks: dict[tuple[str | None, ...], str] = {}
         for name, metric in self.metrics.items():
             if not (metric.golden or self.golden):
                 raise BadSetting("has no golden set: name one here or on the suite", "metrics", name)
+            first = tasks.setdefault((metric.area, metric.subgroup, metric.task), name)
+            if metric.task and self.golden_of(first) != self.golden_of(name):
+                raise BadSetting(f"is in the same task as '{first}', and so needs the same golden set", "metrics", name)
         return self
 
     def golden_files(self) -> dict[str, GoldenFile]:

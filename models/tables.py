@@ -50,6 +50,9 @@ runs = sa.Table(
     required("use_cache", sa.Boolean),
     sa.Column("source_id", sa.ForeignKey("runs.id")),  # Of a rescore: the run that asked for its answers.
     sa.Column("baseline_id", sa.ForeignKey("runs.id")),
+    sa.Column("given_baseline_id", sa.ForeignKey("runs.id")),  # Instead of the policy's own.
+    sa.Column("fail_fast", sa.Boolean, nullable=False, default=False),
+    sa.Column("stopped_early", sa.Boolean, nullable=False, default=False),
     sa.Column("started_by", sa.Text),
     sa.Column("cancelled_by", sa.Text),
     sa.Column("deploy_event_id", sa.ForeignKey("deploy_events.id")),

@@ -18,9 +18,14 @@ class Trigger(StrEnum):
     SCHEDULE = "schedule"
     CHANGE = "change"
     RESCORE = "rescore"
+    CANDIDATE = "candidate"
+    IMPORTED = "imported"
 
 
 AUTOMATIC = (Trigger.DEPLOY, Trigger.SCHEDULE, Trigger.CHANGE)
+OF_THE_POLICY = (Trigger.MANUAL, *AUTOMATIC)
+"""The runs that ask the live workflow under the stored settings, and so count for baselines, alerts and triggers."""
+APART = (Trigger.CANDIDATE, Trigger.IMPORTED)
 
 
 class SkipCode(StrEnum):

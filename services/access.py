@@ -38,11 +38,11 @@ def owner_of(connection: sa.Connection, kind: str, name: str) -> str | None:
     return connection.scalar(sa.select(settings.c.owner).where(settings.c.kind == kind, settings.c.name == name))
 
 
-def require(site: Site, connection: sa.Connection, role: GroupRole, kind: str, name: str) -> None:
+def require(site: Site, connection: sa.Connection, role: GroupRole, kind: str, name: str, what: str = "") -> None:
     """A name that was never used belongs to no group: a member goes on to learn that there is no such thing."""
     if not site.actor.admin:
         group = owner_of(connection, kind, name)
-        require_in(site, role if group else "read", group, f"the {NOUNS[kind]} '{name}'")
+        require_in(site, role if group else "read", group, what or f"the {NOUNS[kind]} '{name}'")
 
 
 def visible(site: Site, kind: str, name: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:

@@ -12,7 +12,7 @@ from ..models.plan import MetricPlan, Plan
 from ..models.policies import Alerts
 from ..models.results import Outcome, Verdict
 from ..models.tables import notices, runs
-from ..models.triggers import Trigger
+from ..models.triggers import OF_THE_POLICY, Trigger
 from .database import lock
 from .history import Run, find_run
 from .listing import Row
@@ -28,7 +28,7 @@ Effect = dict[str, Any]
 def alert_on(
     site: Site, connection: sa.Connection, run: Run, plan: Plan | None, outcome: Outcome, baseline: int | None
 ) -> Effect | None:
-    if run.source_id:
+    if run.trigger not in OF_THE_POLICY:
         return None
     lock(connection, ALERTS)
     if run.started_at:

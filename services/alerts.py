@@ -54,7 +54,7 @@ def read_alert(site: Site, alert_id: int) -> dict[str, Any]:
     """With its latest notices, oldest first, and what became of each."""
     with site.reading() as connection:
         alert = _find(connection, alert_id)
-        require(site, connection, "read", "suites", alert.suite)
+        require(site, connection, "read", "suites", alert.suite, f"alert {alert_id}")
         query = sa.select(notices, notices.c.run_id.label("run")).where(notices.c.alert_id == alert_id)
         rows = connection.execute(query.order_by(notices.c.id.desc()).limit(MOST_NOTICES)).all()[::-1]
         timeline = {
@@ -72,7 +72,7 @@ def close_alert(site: Site, alert_id: int, reason: str) -> dict[str, Any]:
     with site.writing() as connection:
         lock(connection, ALERTS)
         alert = _find(connection, alert_id)
-        require(site, connection, "write", "suites", alert.suite)
+        require(site, connection, "write", "suites", alert.suite, f"alert {alert_id}")
         if alert.state != AlertState.OPEN:
             raise Refused(f"Alert {alert_id} is already {alert.state}.")
         tell_the_warned(site, connection, alert, Why.CLOSED, closed(alert.policy, site.actor.name, reason))

@@ -8,15 +8,18 @@ from itertools import groupby
 from types import TracebackType
 from typing import Any, Self
 
+from ..clients.probe import read_probe
 from ..decisions.continuity import changed_while_scoring, scoring_overdue
 from ..decisions.rollout import same_revision
 from ..models.errors import CallFailed, Halt, Superseded
-from ..models.results import Reason, ReasonCode, State
+from ..models.plan import Plan
+from ..models.results import Deployed, Reason, ReasonCode, State
 from ..models.text import excerpt
 from .batches import Batch
 from .concluding import conclude
 from .history import read_run
 from .ownership import claim, release, update_run
+from .planning import Draft
 from .recorder import Recorder
 from .revisions import read_deployed
 from .rollouts import awaits_rollout, probe_rollout
@@ -32,7 +35,10 @@ log = logging.getLogger(__name__)
 class Attempt:
     """As a context manager it holds the run, and leaves it ended or back in the queue, whatever happens inside."""
 
-    def __init__(self, site: Site, run_id: int, number: int, flow_run_id: str | None = None) -> None:
+    def __init__(
+        self, site: Site, run_id: int, number: int, flow_run_id: str | None = None, candidate: Draft | None = None
+    ) -> None:
+        self._candidate = candidate
         self.site = site
         self.run_id = run_id
         self._number = number
@@ -70,19 +76,19 @@ class Attempt:
         return sum(self._recorder.stored.values()) / total if total else 0
 
     async def start(self) -> None:
-        planned = await asyncio.to_thread(plan_run, self.site, self.run_id)
+        planned = await asyncio.to_thread(plan_run, self.site, self.run_id, self._candidate)
         if wanted := planned.run.wanted_revision:
             await self._wait_for_rollout()
         while not await asyncio.to_thread(take_turn, self.site, planned, self._number):
             await self._pause()
-            planned = await asyncio.to_thread(plan_run, self.site, self.run_id)
+            planned = await asyncio.to_thread(plan_run, self.site, self.run_id, self._candidate)
         if source := planned.source:
             deployed = deployed_at_start(source)
             reasons = (Reason(**reason) for reason in source.outcome["reasons"])
             self._source_reasons = [reason for reason in reasons if reason.code == ReasonCode.REVISION_CHANGED]
         else:
             try:
-                deployed = await read_deployed(self.site, planned.plan.policy.workflow, planned.plan.workflow)
+                deployed = await self._deployed(planned.plan)
             except CallFailed as failure:
                 raise could_not_start(planned.run, f"The revision probe failed: {failure}") from None
         if wanted and not same_revision(deployed.revision, wanted):
@@ -121,13 +127,19 @@ class Attempt:
     async def _changes(self) -> list[Reason]:
         if self._started is None or self._started.run.source_id:
             return self._source_reasons
-        after = await read_deployed(self.site, self._started.run.workflow, self._started.plan.workflow)
+        after = await self._deployed(self._started.plan)
         return list(filter(None, [changed_while_scoring(deployed_at_start(self._started.run), after)]))
+
+    async def _deployed(self, plan: Plan) -> Deployed:
+        """Deploy events are about the stored workflow, and a candidate may be another."""
+        if self._candidate:
+            return await read_probe(plan.workflow, self.site.folder)
+        return await read_deployed(self.site, plan.policy.workflow, plan.workflow)
 
     async def _wait_for_rollout(self) -> None:
         """`serve` has done this before it starts a flow run."""
         while awaits_rollout(await asyncio.to_thread(read_run, self.site, self.run_id)):
-            await probe_rollout(self.site, [self.run_id])
+            await probe_rollout(self.site, [self.run_id], self._candidate)
             await self._pause()
 
     async def _pause(self) -> None:
@@ -170,10 +182,10 @@ class Attempt:
         await asyncio.to_thread(conclude, self.site, self.run_id, self._number, State.ERROR, events)
 
 
-async def run_directly(site: Site, run_id: int, number: int) -> None:
+async def run_directly(site: Site, run_id: int, number: int, candidate: Draft | None = None) -> None:
     """The life of a run where there is no Prefect server, as in a CI job."""
     with suppress(Superseded):
-        async with Attempt(site, run_id, number) as attempt:
+        async with Attempt(site, run_id, number, candidate=candidate) as attempt:
             await attempt.start()
             await attempt.score_all(attempt.score)
             await attempt.compare()

@@ -5,12 +5,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..decisions.baseline import Acceptance, Candidate, choose_baseline
-from ..models.errors import Refused
-from ..models.policies import BaselineRule
+from ..models.errors import NoBaseline, Refused
+from ..models.plan import Plan
+from ..models.policies import BaselineRule, Policy
 from ..models.results import UNFINISHED, Verdict
 from ..models.tables import acceptances, runs
+from ..models.triggers import APART
 from .audit import audit
-from .history import Run, find_run, read_run
+from .editing import read_entry
+from .history import Run, find_run, of_policy, read_run
 from .site import Site
 
 
@@ -39,14 +42,30 @@ def _last_acceptance(policy: str) -> sa.Select[*tuple[Any, ...]]:
     return acceptances.select().where(acceptances.c.policy == policy).order_by(acceptances.c.id.desc()).limit(1)
 
 
-def baseline_for(connection: sa.Connection, run: Run, rule: BaselineRule) -> int | None:
-    candidates = _Candidates(connection, run.policy)
+def baseline_of(connection: sa.Connection, run: Run, plan: Plan) -> Run | None:
+    """With its plan."""
     if run.source_id:
         earlier = find_run(connection, run.source_id).baseline_id
-        return earlier and candidates.behind(earlier).stand_in
-    row = connection.execute(_last_acceptance(run.policy)).first()
+        chosen = earlier and _Candidates(connection, run.policy).behind(earlier).stand_in
+    else:
+        chosen = run.given_baseline_id or _chosen(connection, run.policy, plan.policy.baseline)
+    return find_run(connection, chosen, with_plan=True) if chosen else None
+
+
+def current_baseline(site: Site, policy: str) -> Run:
+    """The run that the policy's next one would be compared with."""
+    rule = Policy.model_validate(read_entry(site, "policies", policy)["settings"]).baseline
+    with site.reading() as connection:
+        if (chosen := _chosen(connection, policy, rule)) is None:
+            raise NoBaseline(f"The policy '{policy}' has no baseline yet.")
+    return read_run(site, chosen)
+
+
+def _chosen(connection: sa.Connection, policy: str, rule: BaselineRule) -> int | None:
+    candidates = _Candidates(connection, policy)
+    row = connection.execute(_last_acceptance(policy)).first()
     accepted = Acceptance(candidates.behind(row.run_id), row.newest_run_id) if row else None
-    query = sa.select(runs.c.id, runs.c.verdict).where(runs.c.policy == run.policy, runs.c.source_id.is_(None))
+    query = sa.select(runs.c.id, runs.c.verdict).where(of_policy(policy), ~runs.c.stopped_early)
     with connection.execute(query.order_by(runs.c.id.desc())) as rows:
         return choose_baseline(rule, (candidates.of(*each) for each in rows), accepted)
 
@@ -55,10 +74,12 @@ def accept_baseline(site: Site, run_id: int) -> Run:
     run = read_run(site, run_id, role="write")
     if run.state in UNFINISHED:
         raise Refused(f"Run {run_id} is not finished.")
+    if run.trigger in APART:
+        raise Refused(f"Run {run_id} is {run.trigger}, and not one of the policy's own, so it cannot be its baseline.")
     if not run.fully_scored:
-        cause = run.outcome["reasons"][0]["message"]
+        cause = "It stopped early." if run.stopped_early else run.outcome["reasons"][0]["message"]
         raise Refused(f"Run {run_id} is not fully scored, so it cannot be a baseline. {cause}")
-    finished = (runs.c.policy == run.policy) & runs.c.state.not_in(UNFINISHED) & runs.c.source_id.is_(None)
+    finished = of_policy(run.policy) & runs.c.state.not_in(UNFINISHED)
     with site.writing() as connection:
         newest = connection.scalar(sa.select(sa.func.max(runs.c.id)).where(finished))
         values = {"policy": run.policy, "run_id": run_id, "newest_run_id": newest, "created_at": site.now()}

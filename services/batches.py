@@ -12,6 +12,7 @@ from ..models.plan import Plan
 from ..models.tables import answers, golden_items, scores
 
 BATCH_SIZE = 200
+SMALLEST_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,24 @@ class Job:
     stored: Answer | str | None = None
 
 
-def split(connection: sa.Connection, plan: Plan) -> list[Batch]:
+def split(connection: sa.Connection, plan: Plan, start_small: bool = False) -> list[Batch]:
+    """With `start_small`, batches grow with the work done, so that stopping early wastes only a share of it."""
     repeats: dict[str, int] = {}
     for metric in plan.metrics.values():
         repeats[metric.golden_version] = max(metric.repeats, repeats.get(metric.golden_version, 0))
     query = sa.select(golden_items.c.item, golden_items.c.version).where(golden_items.c.version.in_(repeats))
     with connection.execute(query.order_by(golden_items.c.item).execution_options(yield_per=5000)) as rows:
         asks = ((key, max(repeats[version] for _, version in group)) for key, group in groupby(rows, itemgetter(0)))
-        return list(_cut(asks))
+        return list(_cut(asks, SMALLEST_BATCH if start_small else BATCH_SIZE))
 
 
-def _cut(asks: Iterator[tuple[str, int]]) -> Iterator[Batch]:
-    first, last, count = "", "", 0
+def _cut(asks: Iterator[tuple[str, int]], smallest: int) -> Iterator[Batch]:
+    first, last, count, before = "", "", 0, 0
     for last, repeats in asks:
         first, count = first or last, count + repeats
-        if count >= BATCH_SIZE:
+        if count >= min(BATCH_SIZE, max(smallest, before // 5)):
             yield Batch(first, last, count)
-            first, count = "", 0
+            first, count, before = "", 0, before + count
     if count:
         yield Batch(first, last, count)
 

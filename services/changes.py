@@ -14,6 +14,7 @@ from ..models.results import Deployed
 from ..models.tables import alerts, runs, trigger_states
 from ..models.triggers import Skip, SkipCode, Trigger
 from .database import lock, upsert
+from .history import of_policy
 from .notices import open_alert, resolve_trigger_alert, warn_about_trigger
 from .ownership import QUEUE
 from .queueing import insert_run
@@ -70,7 +71,7 @@ def _note_probe(site: Site, connection: sa.Connection, config: Config, name: str
 
 def _compare(site: Site, connection: sa.Connection, config: Config, name: str, seen: Deployed) -> None:
     policy = config.policies[name]
-    measured = (runs.c.policy == name) & runs.c.source_id.is_(None) & runs.c.definition_hash.is_not(None)
+    measured = of_policy(name) & runs.c.definition_hash.is_not(None)
     last = connection.scalar(sa.select(runs.c.definition_hash).where(measured).order_by(runs.c.id.desc()).limit(1))
     if last == seen.definition_hash:
         resolve_trigger_alert(site, connection, AlertKind.CHANGE_PAUSED, name)

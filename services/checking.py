@@ -17,7 +17,7 @@ from ..decisions.checks import gate_for, percent_of
 from ..metrics.base import NO_EXPECTED, Library, Metric, Sample
 from ..metrics.registry import build_metric
 from ..models.errors import Halt, QualgateError, Unscorable
-from ..models.items import Answer, Document, Item
+from ..models.items import REPLACE_ME, Answer, Document, Item
 from ..models.text import counted, excerpt
 from .concluding import self_judging
 from .planning import Draft, draft_from_file, require_environment
@@ -39,6 +39,8 @@ def remarks_on_files(project: Project) -> Iterator[Remark]:
     """What the files hold that a run would not use."""
     for file, golden in project.golden_sets.items():
         yield from (Remark("warning", file.path, note) for note in golden.notes)
+        if left := sum(item.columns.get(REPLACE_ME, "").casefold() == "yes" for item in golden.items):
+            yield Remark("warning", file.path, f"{counted(left, 'starter item')} must still be replaced with your own")
     if idle := project.config.not_acted_on():
         yield Remark("warning", "settings", f"stored, but this version does not act on: {'; '.join(idle)}")
 
@@ -64,7 +66,7 @@ def check_project(project: Project, folder: Path, offline: bool) -> list[Remark]
 def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Remark]:
     subject, golden = f"policy {name}", project.golden_of(draft.policy.suite)
     entries = draft.suite.metrics
-    checked = {c.metric for c in draft.policy.criteria} | {n for n in draft.metrics if gate_for(entries[n])}
+    checked = {c.metric for c in draft.policy.criteria} | {n for n in draft.metrics if gate_for(draft.suite, n)}
     if not checked:
         yield Remark("warning", subject, "has no criteria, so its verdict will be no_criteria")
     for criterion in draft.policy.criteria:

@@ -2,24 +2,26 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from ..clients.references import resolve
 from ..decisions.continuity import results_lost
+from ..decisions.fail_fast import examine_stopped
 from ..decisions.rollout import overtaken
-from ..decisions.verdict import Finding, Measured, decide, examine, fully_scored
+from ..decisions.verdict import Finding, decide, examine, fully_scored
 from ..models.connections import Judge
 from ..models.errors import BadInput
 from ..models.plan import Plan
 from ..models.results import MetricSummary, Reason, State
 from ..models.tables import means
+from ..models.triggers import APART
 from .alerting import alert_on
-from .baselines import baseline_for
+from .baselines import baseline_of
 from .history import Run, find_run
-from .measuring import answering_models, before_in, count_results, summarise, tally_of, with_best
+from .measuring import answering_models, count_results, measured_in, summarise, with_best
 from .ownership import LET_GO, update_run
 from .site import Site
 
@@ -29,20 +31,24 @@ def conclude(site: Site, run_id: int, attempt: int, state: State, events: Sequen
     with site.reading() as connection:
         run = find_run(connection, run_id, with_plan=True)
         plan = run.plan and Plan.model_validate(run.plan)
-        baseline_id = baseline_for(connection, run, plan.policy.baseline) if plan else None
-        measured = dict(_measure(connection, run, plan, baseline_id)) if plan else {}
+        baseline = baseline_of(connection, run, plan) if plan else None
+        baseline_id = baseline.id if baseline else None
+        measured = dict(_measure(connection, run, plan, baseline)) if plan else {}
         notes = list(_notes(connection, run, plan)) if plan else []
         lost = results_lost(run.answers_done + run.scores_done, sum(count_results(connection, run_id)))
     events = list(dict.fromkeys(filter(None, [*events, lost, run.overtaken_by and overtaken(run.overtaken_by)])))
-    findings = [finding for finding, _ in measured.values()]
-    outcome, trusted = decide(findings, events), fully_scored(findings, events)
+    findings = [each.finding for each in measured.values()]
+    trusted = fully_scored(findings, events)
+    early = [each.if_stopped for each in measured.values() if each.if_stopped]
+    stopped = state is State.COMPLETED and any(check.result == "fail" for each in early for check in each.checks)
+    outcome = decide(early if stopped else findings, events)
     details: dict[str, Any] = {
         "reasons": [asdict(reason) for reason in outcome.reasons],
         "checks": [asdict(check) for check in outcome.checks],
-        "metrics": {name: asdict(summary) for name, (_, summary) in measured.items()},
+        "metrics": {name: asdict(each.summary) for name, each in measured.items()},
         "notes": notes,
     }
-    rows = [_mean_row(run, name, summary) for name, (found, summary) in measured.items() if not found.own_reasons]
+    rows = [_mean_row(run, name, each.summary) for name, each in measured.items() if not each.finding.own_reasons]
     with site.writing() as connection:
         details["alert"] = alert_on(site, connection, run, plan, outcome, baseline_id)
         update_run(
@@ -53,12 +59,13 @@ def conclude(site: Site, run_id: int, attempt: int, state: State, events: Sequen
             state=state,
             verdict=outcome.verdict,
             baseline_id=baseline_id,
-            fully_scored=trusted,
+            fully_scored=trusted and not stopped,
+            stopped_early=stopped,
             fully_checked=all(check.result != "undecided" for check in outcome.checks),
             finished_at=site.now(),
             outcome=details,
         )
-        if trusted and rows:
+        if trusted and rows and not stopped and run.trigger not in APART:
             connection.execute(means.insert(), rows)
 
 
@@ -67,24 +74,22 @@ def _mean_row(run: Run, name: str, summary: MetricSummary) -> dict[str, Any]:
     return {"run_id": run.id, "metric": name, "policy": run.policy, "mean": summary.mean, **versions}
 
 
-def _measure(
-    connection: sa.Connection, run: Run, plan: Plan, baseline_id: int | None
-) -> Iterator[tuple[str, tuple[Finding, MetricSummary]]]:
+@dataclass(frozen=True)
+class _Result:
+    finding: Finding
+    summary: MetricSummary
+    if_stopped: Finding | None
+
+
+def _measure(connection: sa.Connection, run: Run, plan: Plan, baseline: Run | None) -> Iterator[tuple[str, _Result]]:
     """One metric at a time, so that memory does not grow with their number."""
-    baseline = find_run(connection, baseline_id, with_plan=True) if baseline_id else None
+    cut_short = run.fail_fast and run.scores_done < run.scores_total
     for name, metric in plan.metrics.items():
-        criteria = [criterion for criterion in plan.policy.criteria if criterion.metric == name]
-        relative = any(criterion.mode != "absolute" for criterion in criteria)
-        before = before_in(connection, baseline, name, metric) if baseline and relative else None
-        if run.source_id and before and before.version != metric.version:
-            before = None  # Rescoring is the way out of a mismatch, so it must not end in one.
-        counts = tally_of(connection, run.id, name, metric)
-        measured = Measured(name, metric.version, counts, criteria, metric.gate, metric.direction, before)
-        finding = examine(measured, plan.policy.min_coverage)
-        summary = summarise(connection, run.id, name, metric, counts)
+        measured = measured_in(connection, run, plan, name, baseline)
+        finding, summary = examine(measured, plan.policy.min_coverage), summarise(connection, run.id, metric, measured)
         if plan.policy.baseline != "pinned" and not finding.own_reasons:
             summary = with_best(connection, run, name, summary)
-        yield name, (finding, summary)
+        yield name, _Result(finding, summary, examine_stopped(measured) if cut_short else None)
 
 
 def _notes(connection: sa.Connection, run: Run, plan: Plan) -> Iterator[str]:
@@ -94,7 +99,12 @@ def _notes(connection: sa.Connection, run: Run, plan: Plan) -> Iterator[str]:
         )
     if run.answers_resumed and not (run.revision or run.definition_hash):
         yield f"Resumed with {run.answers_resumed:,} earlier answers. No probe confirms that the workflow was the same."
-    if run.answers_total and run.answers_done == run.answers_total and run.scores_done < run.scores_total:
+    if (
+        run.trigger not in APART
+        and run.answers_total
+        and run.answers_done == run.answers_total
+        and run.scores_done < run.scores_total
+    ):
         yield f"Every answer is stored: `qualgate runs rescore {run.id}` scores them without asking again."
     if plan.disabled:
         yield f"Disabled, and so not measured: {', '.join(plan.disabled)}."

@@ -1,6 +1,7 @@
 """Deploy events. Before one is acknowledged, it is stored with its runs and its skips."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,7 +19,7 @@ from ..models.problems import explain
 from ..models.results import State
 from ..models.tables import deploy_events, runs
 from ..models.text import as_text, digest, excerpt
-from ..models.triggers import DeployEvent, Skip, SkipCode, Source, Trigger
+from ..models.triggers import OF_THE_POLICY, DeployEvent, Skip, SkipCode, Source, Trigger
 from .access import owner_of, require
 from .database import lock
 from .listing import Listing, Page, Paging, fields_of
@@ -70,6 +71,8 @@ def _store(site: Site, connection: sa.Connection, **values: Any) -> int:
 
 
 def _receive(site: Site, connection: sa.Connection, config: Config, event: DeployEvent, receipt: Receipt) -> None:
+    # A sender whose clock is ahead would otherwise make every later event look old.
+    event = replace(event, happened_at=event.happened_at and min(event.happened_at, site.now()))
     name, revision = event.workflow, event.deploy.revision
     key = event.key and _key(event.source, event.key, "" if event.source == "prefect" else name)
     if key and _is_known(connection, key):
@@ -101,6 +104,7 @@ def _receive(site: Site, connection: sa.Connection, config: Config, event: Deplo
 
 def _repeated(site: Site, connection: sa.Connection, name: str, policy: Policy) -> Skip | None:
     own = (runs.c.policy == name) & (runs.c.workflow == policy.workflow) & runs.c.deploy_event_id.is_not(None)
+    own &= (runs.c.state != State.ERROR) | runs.c.started_at.is_not(None)  # One that could not start measured nothing.
     query = sa.select(runs.c.id, runs.c.created_at, runs.c.wanted_revision, runs.c.deploy_event_id).where(own)
     if (run := connection.execute(query.order_by(runs.c.id.desc()).limit(1)).first()) is None:
         return None
@@ -116,7 +120,9 @@ def _repeated(site: Site, connection: sa.Connection, name: str, policy: Policy) 
 def _mark_overtaken(connection: sa.Connection, workflow: str, revision: str) -> None:
     """A manual run that waits for a revision of its own may be for the deploy after this one."""
     under_way = (
-        (runs.c.workflow == workflow) & runs.c.source_id.is_(None) & runs.c.state.in_((State.QUEUED, State.RUNNING))
+        (runs.c.workflow == workflow)
+        & runs.c.trigger.in_(OF_THE_POLICY)
+        & runs.c.state.in_((State.QUEUED, State.RUNNING))
     )
     columns = runs.c.id, runs.c.trigger, runs.c.started_at, runs.c.revision, runs.c.wanted_revision
     for run in connection.execute(sa.select(*columns).where(under_way, runs.c.overtaken_by.is_(None))).all():

@@ -1,5 +1,6 @@
 """Reading and changing one entry of the settings, with the checks that the file gets."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..models.fields import DEFAULT_GROUP, Settings
 from ..models.problems import describe, first_few
 from ..models.suites import Suite
 from ..models.tables import settings
-from ..models.text import short_digest, suggestion
+from ..models.text import excerpt, short_digest, suggestion
 from .access import NOUNS, owner_of, require, require_admin, require_in
 from .database import lock
 from .listing import Listing, Page, Paging, Row, stamp
@@ -25,6 +26,8 @@ from .site import Site
 Body = dict[str, Any]
 
 FOR_WRITERS = ("workflows", "suites", "evaluators", "policies")
+# It can name what belongs to another group.
+_SUGGESTION = re.compile(r" (Did you mean|Known:) .*")
 _HARMLESS_METRICS = BUILT_IN.keys() - {"python"}
 
 
@@ -72,7 +75,7 @@ def save_entry(site: Site, kind: str, name: str, entry: Settings, version: str |
     """With `version`, it is refused if someone else has saved since that one was read."""
 
     def replace(_: sa.Connection, before: Body | None) -> Body:
-        golden = {GOLDEN_VERSIONS: _versions_kept(before, entry)} if isinstance(entry, Suite) else {}
+        golden = {GOLDEN_VERSIONS: versions_kept(before, entry)} if isinstance(entry, Suite) else {}
         return entry.written() | golden
 
     change_entry(site, kind, name, replace, version, must_exist=False)
@@ -122,7 +125,7 @@ def change_entry(
             follow_through(site, connection, new)
 
 
-def _versions_kept(before: Body | None, suite: Suite) -> dict[str, str]:
+def versions_kept(before: Body | None, suite: Suite) -> dict[str, str]:
     """A stored golden set stays with its file's name, whichever metrics now use that."""
     body = dict(before or {GOLDEN_VERSIONS: {}})
     versions, old = body.pop(GOLDEN_VERSIONS), Suite.model_validate(body)
@@ -156,7 +159,11 @@ def _evaluators_in(suite: Body) -> set[str]:
 
 def _require_whole(site: Site, old: Config, new: Config, removing: bool) -> None:
     """What was broken already, such as a Python file that is missing here, does not block another edit."""
-    if problems := [describe(problem) for problem in problems_in(new, site.folder)]:
-        known = {describe(problem) for problem in problems_in(old, site.folder)}
-        if fresh := [problem for problem in problems if problem not in known]:
-            raise Conflict(f"It is still in use: {first_few(fresh)}") if removing else BadInput(first_few(fresh))
+    if problems := list(problems_in(new, site.folder)):
+        known = {problem.place for problem in problems_in(old, site.folder)}
+        if fresh := [problem for problem in problems if problem.place not in known]:
+            if removing:
+                users = dict.fromkeys(".".join(map(str, problem.place[:2])) for problem in fresh)
+                raise Conflict(f"It is still in use by {excerpt(', '.join(users), 400)}.")
+            lines = (describe(each) if site.actor.admin else _SUGGESTION.sub("", describe(each)) for each in fresh)
+            raise BadInput(first_few(list(lines)))

@@ -15,7 +15,8 @@ from ..models.text import as_text, to_json
 from .access import require_admin
 from .audit import audit_export
 from .golden_sets import stored_items, stored_shape
-from .history import Result, Run, all_results, read_run, report
+from .history import Run, read_run, report
+from .results import Result, all_results
 from .settings import Stored, stored_settings
 from .site import Site
 
@@ -34,7 +35,7 @@ def _stored(site: Site) -> Stored:
     raise NotFound("No settings are stored yet. `qualgate apply` stores the file.")
 
 
-def _yaml(sections: dict[str, Any]) -> str:
+def as_yaml(sections: dict[str, Any]) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.indent(sequence=4, offset=2)
     yaml.width = 4096
@@ -43,7 +44,7 @@ def _yaml(sections: dict[str, Any]) -> str:
 
 
 def export_settings(site: Site) -> str:
-    return _yaml(_stored(site).config.written())
+    return as_yaml(_stored(site).config.written())
 
 
 def export_project(site: Site, folder: Path) -> Path:
@@ -58,7 +59,7 @@ def export_project(site: Site, folder: Path) -> Path:
             owner = suite["metrics"][metric] if suite["metrics"][metric].get("golden") else suite
             owner["golden"] = _export_golden(site, folder, version)
     folder.mkdir(parents=True, exist_ok=True)
-    target.write_text(_yaml(sections), encoding="utf-8")
+    target.write_text(as_yaml(sections), encoding="utf-8")
     return target
 
 

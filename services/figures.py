@@ -10,7 +10,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ..models.alerts import Delivery
 from ..models.results import UNFINISHED
-from ..models.tables import alerts, deliveries, means, runs, settings, skips
+from ..models.tables import alerts, deliveries, means, notices, runs, settings, skips
 from .access import visible
 from .leases import SERVE, live_lease
 from .site import Site
@@ -48,7 +48,8 @@ def _queries(site: Site) -> Iterator[tuple[str, Literal["counter", "gauge"], str
     still_open = alerts.c.open_for.is_not(None) & visible(site, "suites", alerts.c.suite)
     yield "alerts_open", "gauge", "Open alerts.", counts(alerts.c.policy, alerts.c.kind).where(still_open)
     unsent = deliveries.c.state.in_((Delivery.PENDING, Delivery.FAILED))
-    by_channel = counts(deliveries.c.channel, deliveries.c.state).where(unsent)
+    by_channel = counts(deliveries.c.channel, deliveries.c.state).select_from(deliveries.join(notices).join(alerts))
+    by_channel = by_channel.where(unsent, visible(site, "suites", alerts.c.suite))
     yield "notices_unsent", "gauge", "Notices that wait for a channel, or were given up.", by_channel
 
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from ..decisions.checks import mean, same
-from ..decisions.tally import Tally, tally
-from ..decisions.verdict import Before
+from ..decisions.statistics import mean, mean_interval, same, visible_drop
+from ..decisions.tally import Tally, flaky_items, tally
+from ..decisions.verdict import Before, Measured
 from ..models.items import numbered
-from ..models.plan import MetricPlan
+from ..models.plan import MetricPlan, Plan
 from ..models.results import MetricSummary, Status, Usage
 from ..models.tables import answers, means, scores
+from ..models.triggers import Trigger
 from .golden_sets import stored_items
 from .history import Run
 
@@ -37,16 +38,27 @@ def tally_of(connection: sa.Connection, run_id: int, name: str, metric: MetricPl
 
 def before_in(connection: sa.Connection, baseline: Run, name: str, metric: MetricPlan) -> Before:
     """The baseline's scores for one metric, under the keys that the same items have in `metric`'s golden set."""
+    from_file = baseline.trigger == Trigger.IMPORTED
     if name not in baseline.plan["metrics"]:
-        return Before(baseline.id, None)
+        return Before(baseline.id, None, from_file=from_file)
     then = MetricPlan.model_validate(baseline.plan["metrics"][name])
     if then.version != metric.version:
-        return Before(baseline.id, then.version)
+        return Before(baseline.id, then.version, from_file=from_file)
     found = tally_of(connection, baseline.id, name, then).scores
     lost = len(found) < baseline.outcome["metrics"][name]["scored"]
     if (old_keys := same_items(connection, then, metric)) is not None:
         found = {key: found[old] for key, old in old_keys.items() if old in found}
-    return Before(baseline.id, then.version, then.items, found, lost)
+    return Before(baseline.id, then.version, then.items, found, lost, from_file)
+
+
+def measured_in(connection: sa.Connection, run: Run, plan: Plan, name: str, baseline: Run | None) -> Measured:
+    metric = plan.metrics[name]
+    before = before_in(connection, baseline, name, metric) if baseline else None
+    if run.source_id and before and before.version != metric.version:
+        before = None  # Rescoring is the way out of a mismatch, so it must not end in one.
+    criteria = [criterion for criterion in plan.policy.criteria if criterion.metric == name]
+    counts = tally_of(connection, run.id, name, metric)
+    return Measured(name, metric.version, counts, criteria, metric.gate, metric.direction, before, metric.from_0_to_1)
 
 
 def same_items(connection: sa.Connection, then: MetricPlan, now: MetricPlan) -> dict[str, str] | None:
@@ -64,8 +76,8 @@ def _keys_by_content(connection: sa.Connection, version: str, columns: set[str] 
     return dict(zip(numbered(content for _, content in pairs), (key for key, _ in pairs), strict=True))
 
 
-def summarise(connection: sa.Connection, run_id: int, name: str, metric: MetricPlan, counts: Tally) -> MetricSummary:
-    values = counts.scores.values()
+def summarise(connection: sa.Connection, run_id: int, metric: MetricPlan, measured: Measured) -> MetricSummary:
+    name, counts, values = measured.name, measured.tally, measured.tally.scores.values()
     sums = [sa.func.sum(scores.c[column]) for column in ("calls", "cached", "input_tokens", "output_tokens", "cost")]
     *whole, cost = connection.execute(sa.select(*sums).where(_own(run_id, name))).one()
     return MetricSummary(
@@ -81,6 +93,10 @@ def summarise(connection: sa.Connection, run_id: int, name: str, metric: MetricP
         direction=metric.direction,
         usage=Usage(*(int(total or 0) for total in whole), cost=cost),
         causes=_causes(connection, run_id, name) if len(values) < counts.items else {},
+        interval=mean_interval(values, metric.from_0_to_1),
+        change=measured.change,
+        visible_drop=visible_drop(values, measured.pairs),
+        flaky=len(flaky_items(counts, metric)),
     )
 
 

@@ -88,7 +88,8 @@ class Draft:
             repeats=self.repeats(name),
             stage=entry.stage or metric.stage(),
             direction=entry.direction or metric.direction(),
-            gate=gate_for(entry),
+            from_0_to_1=metric.from_0_to_1,
+            gate=gate_for(self.suite, name),
             columns=None if read is None else sorted({*read, *sent} - set(OWN_COLUMNS)),
         )
 
@@ -141,7 +142,7 @@ def _draft(config: Config, policy: Policy, golden: Mapping[str, GoldenShape], fo
         except (BadSetting, ValidationError) as error:
             raise Refused(f"The metric '{name}' cannot be used: {error}") from None
         if name not in golden:
-            raise Refused(f"The golden set of '{name}' is not stored. Upload it, or run `qualgate apply`.")
+            raise Refused(f"The golden set of '{name}' is not stored. Upload it: `qualgate suites upload`, or the API.")
         if problem := metric.misfit(workflow):
             raise Refused(f"The metric '{name}' cannot score the workflow '{policy.workflow}': {problem}.")
         _require_columns(f"The metric '{name}'", set(metric.columns() or ()), golden[name], file.path)

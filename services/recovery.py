@@ -10,6 +10,7 @@ from ..decisions.rollout import overtaken
 from ..models.errors import Refused, Superseded
 from ..models.results import UNFINISHED, Reason, ReasonCode, State
 from ..models.tables import runs
+from ..models.triggers import Trigger
 from .concluding import conclude
 from .history import Run, read_run
 from .leases import LEASE, is_gone, this_process
@@ -31,6 +32,8 @@ def unfinished_runs(site: Site, among: Collection[int] | None = None) -> list[Ru
 
 
 def is_orphan(site: Site, run: Run) -> bool:
+    if run.trigger == Trigger.CANDIDATE and run.holder is None:  # No other process has its file.
+        return site.now() - run.queued_at > LEASE
     return run.holder is not None and is_gone(run.holder, run.lease_until, site.now())
 
 
@@ -54,6 +57,8 @@ def record_death(site: Site, run: Run) -> None:
     with suppress(Superseded):
         if run.cancelled_by:
             end_run(site, run, _CANCELLED)
+        elif run.trigger == Trigger.CANDIDATE:
+            end_run(site, run, Reason(ReasonCode.INTERRUPTED, "Its process died, and a candidate run does not resume."))
         elif reason := died_too_often(run.deaths + 1, started=run.started_at is not None):
             end_run(site, run, reason)
         else:
@@ -83,6 +88,7 @@ def abandon_if_blind(site: Site, run_id: int) -> bool:
     """After Ctrl-C the workflow is often changed, and with no probe a resumed run would mix old answers with new."""
     run = read_run(site, run_id)
     let_go = run.state == State.QUEUED and run.holder is None
-    if blind := bool(let_go and run.answers_done and not (run.revision or run.definition_hash)):
+    blind = run.answers_done and not (run.revision or run.definition_hash)
+    if abandon := bool(let_go and (blind or run.trigger == Trigger.CANDIDATE)):
         cancel_run(site, run_id)
-    return blind
+    return abandon

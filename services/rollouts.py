@@ -14,6 +14,7 @@ from ..models.results import Deployed
 from ..models.tables import runs
 from .history import Run
 from .ownership import update_run
+from .planning import Draft
 from .recovery import end_run, unfinished_runs
 from .revisions import read_deployed
 from .settings import stored_body, stored_workflow
@@ -32,13 +33,13 @@ def probe_due(site: Site, run: Run) -> bool:
     return awaits_rollout(run) and _rollout(run).probe_due(site.now())
 
 
-async def probe_rollout(site: Site, run_ids: Collection[int]) -> None:
+async def probe_rollout(site: Site, run_ids: Collection[int], candidate: Draft | None = None) -> None:
     """One probe, for those of one workflow's runs that still wait."""
     waiting = [run for run in await asyncio.to_thread(unfinished_runs, site, run_ids) if awaits_rollout(run)]
     if not waiting:
         return
     name, probe, seen = waiting[0].workflow, None, ""
-    workflow = await asyncio.to_thread(stored_workflow, site, name)
+    workflow = candidate.workflow if candidate else await asyncio.to_thread(stored_workflow, site, name)
     if workflow and workflow.reports_rollouts:
         try:
             probe = await read_deployed(site, name, workflow.model_copy(update={"retries": 0}))
@@ -47,13 +48,13 @@ async def probe_rollout(site: Site, run_ids: Collection[int]) -> None:
             probe, seen = Deployed(ready=False), str(failure)
     for run in waiting:
         with suppress(Superseded):
-            await asyncio.to_thread(_advance, site, run, probe, seen)
+            await asyncio.to_thread(_advance, site, run, probe, seen, candidate)
 
 
-def _advance(site: Site, run: Run, probe: Deployed | None, seen: str) -> None:
+def _advance(site: Site, run: Run, probe: Deployed | None, seen: str, candidate: Draft | None) -> None:
     """With nothing to probe, there is nothing to wait for."""
     with site.writing() as connection:
-        body = stored_body(connection, "policies", run.policy)
+        body = candidate.policy.written() if candidate else stored_body(connection, "policies", run.policy)
         if probe is None or body is None:
             update_run(connection, run.id, run.attempt, ready_probes=READY_PROBES)
             return

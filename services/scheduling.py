@@ -15,6 +15,7 @@ from ..models.results import UNFINISHED
 from ..models.tables import runs, trigger_states
 from ..models.triggers import Skip, SkipCode, Trigger
 from .database import lock
+from .history import of_policy
 from .notices import warn_about_trigger
 from .ownership import QUEUE
 from .queueing import insert_run, offer_flow_run
@@ -28,8 +29,8 @@ from .trigger_states import trigger_state
 
 def timed_skip(connection: sa.Connection, config: Config, name: str, trigger: Trigger, at: datetime) -> Skip | None:
     """What keeps a schedule or a change from firing at this time."""
-    policy, own = config.policies[name], runs.c.policy == name
-    unfinished = sa.select(runs.c.id).where(own, runs.c.state.in_(UNFINISHED), runs.c.source_id.is_(None)).limit(1)
+    policy, own = config.policies[name], of_policy(name)
+    unfinished = sa.select(runs.c.id).where(own, runs.c.state.in_(UNFINISHED)).limit(1)
     last = sa.select(sa.func.max(runs.c.due_at)).where(own)
     standing = standing_skip(trigger, policy, config.suites[policy.suite], is_paused(connection))
     return standing or timing_skip(policy.triggers, connection.scalar(unfinished), connection.scalar(last), at)

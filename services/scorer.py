@@ -12,7 +12,7 @@ from ..clients.judge import JudgeClient
 from ..clients.workflow import WorkflowClient
 from ..decisions.pacing import CEILING
 from ..metrics.base import Metric, Sample
-from ..models.errors import Halt, Unscorable
+from ..models.errors import Decided, Halt, Unscorable
 from ..models.items import Answer
 from ..models.plan import Plan
 from ..models.results import Status, Usage
@@ -22,8 +22,10 @@ from .history import Run
 from .judge_cache import JudgeCache
 from .recorder import Recorder
 from .site import Site
+from .watch import Watch
 
 LONGEST_REASONING = 4000
+FIRST_WINDOW = 48  # Of a run that may stop early. It grows with the work done.
 LARGEST_SCORE = 1e100  # So that no sum of scores overflows.
 _NOT_ASKED = "not asked, because no metric could score the item"
 
@@ -36,6 +38,7 @@ class Started:
     batches: list[Batch]
     timings_count: bool = True
     """False in a rescore of answers that were timed under another load."""
+    watch: Watch | None = None
 
 
 class Scorer:
@@ -82,15 +85,18 @@ class Scorer:
                 self._room.set()
 
         async with asyncio.TaskGroup() as group:
+            begun = 0
             for batch in batches:
-                while not self._stopped and (sum(self._open.values()) > self._window):
+                window = min(self._window, max(FIRST_WINDOW, begun // 3)) if self._started.watch else self._window
+                begun += batch.answers
+                while not self._stopped and (sum(self._open.values()) > window):
                     self._room.clear()
                     await self._room.wait()
                 if self._stopped:
                     break
                 self._open[batch] = batch.answers
                 group.create_task(run(batch))
-        if self._stopped:
+        if self._stopped and not isinstance(self._stopped, Decided):
             raise self._stopped
 
     async def score(self, batch: Batch, again: bool = False) -> None:
@@ -106,7 +112,7 @@ class Scorer:
             outcomes = await asyncio.gather(*tasks, return_exceptions=True)
         finally:
             self._tasks.difference_update(tasks)
-        for error in (self._stopped, *outcomes):
+        for error in () if isinstance(self._stopped, Decided) else (self._stopped, *outcomes):
             if error:
                 raise error
         await self._recorder.flush()
@@ -165,6 +171,8 @@ class Scorer:
     ) -> None:
         where = {"run_id": self._run_id, "metric": metric, "item": job.key, "repeat": job.repeat}
         self._recorder.scores.append(where | {"status": status, "value": value, "detail": detail} | vars(usage))
+        if (watch := self._started.watch) and not self._stopped and watch.has_failed(metric, job.key, value):
+            self.stop(Decided())
 
 
 async def measure(metric: Metric, sample: Sample) -> tuple[Status, float | None, str | None]:

@@ -84,7 +84,7 @@ def _compare(connection: sa.Connection, project: Project, force: bool) -> dict[E
     compared = {}
     for entry in in_file | rows:
         new, (applied, stored) = in_file.get(entry), rows.get(entry, (None, None))
-        if not (new == applied == stored):
+        if not (new == applied == stored) and (new is not None or applied is not None):
             compared[entry] = (applying(new, applied, stored, force), new, stored)
     return compared
 

@@ -1,5 +1,6 @@
 """Where one installation keeps its things, what time it is there, and who is acting on it."""
 
+import getpass
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -22,7 +23,10 @@ PREFECT = Actor("prefect", admin=True)
 
 def _operator() -> Actor:
     """Whoever can open the database may do anything."""
-    return Actor(f"local:{os.environ.get('USER') or os.environ.get('USERNAME') or 'unknown'}", admin=True)
+    try:
+        return Actor(f"local:{getpass.getuser()}", admin=True)
+    except (KeyError, OSError):  # A container's user may have no name.
+        return Actor("local", admin=True)
 
 
 @dataclass

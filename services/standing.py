@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from ..models.results import UNFINISHED
 from ..models.tables import alerts, runs, trigger_states
+from ..models.triggers import OF_THE_POLICY
 from .access import visible
 from .listing import fields_of, stamp
 from .site import Site
@@ -13,7 +14,7 @@ from .site import Site
 
 def latest_finished(policies: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
     """For each policy's newest run that asked the workflow and ended without being cancelled."""
-    ended = runs.c.state.not_in(UNFINISHED) & runs.c.source_id.is_(None) & runs.c.cancelled_by.is_(None)
+    ended = runs.c.state.not_in(UNFINISHED) & runs.c.trigger.in_(OF_THE_POLICY) & runs.c.cancelled_by.is_(None)
     return runs.c.id.in_(
         sa.select(sa.func.max(runs.c.id)).where(policies, ended).group_by(runs.c.policy).correlate(None)
     )

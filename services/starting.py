@@ -17,10 +17,11 @@ from .history import Run, find_run
 from .judge_cache import drop_expired
 from .measuring import count_results
 from .ownership import update_run
-from .planning import draft_from_database, for_rescore
+from .planning import Draft, draft_from_database, for_rescore
 from .recovery import recover_orphans
 from .scorer import Started
 from .site import Site
+from .watch import Watch
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,13 @@ def deployed_at_start(run: Run) -> Deployed:
     return Deployed(run.revision, run.definition_hash)
 
 
-def plan_run(site: Site, run_id: int) -> Planned:
-    """The plan that today's settings give."""
+def plan_run(site: Site, run_id: int, candidate: Draft | None = None) -> Planned:
+    """The plan that today's settings give, or a candidate's own."""
     with site.reading() as connection:
         run = find_run(connection, run_id, with_plan=True)
         source = find_run(connection, run.source_id, with_plan=True) if run.source_id else None
         try:
-            draft = draft_from_database(site, connection, run.policy)
+            draft = candidate or draft_from_database(site, connection, run.policy)
             plan = draft.plan(with_workflow=source is None)
             if source:
                 plan = for_rescore(plan, Plan.model_validate(source.plan))
@@ -83,7 +84,8 @@ def begin(site: Site, planned: Planned, attempt: int, deployed: Deployed) -> Sta
             _require_continuity(site, connection, planned, deployed)
         if source:
             halt_on(results_lost(source.answers_done, count_results(connection, source.id)[0]))
-        batches = split(connection, plan)
+        batches = split(connection, plan, start_small=run.fail_fast)
+        watch = Watch(connection, run, plan) if run.fail_fast else None
     with site.writing() as connection:
         update_run(
             connection,
@@ -106,7 +108,7 @@ def begin(site: Site, planned: Planned, attempt: int, deployed: Deployed) -> Sta
         # Every answer first: the judge and the other metrics would be load that the timings include.
         batches = [replace(batch, only_ask=True) for batch in batches] + batches
     same_load = source is None or source.plan["fixed_concurrency"] == plan.fixed_concurrency
-    return Started(run, plan, planned.metrics, batches, same_load)
+    return Started(run, plan, planned.metrics, batches, same_load, watch)
 
 
 def _require_continuity(site: Site, connection: sa.Connection, planned: Planned, deployed: Deployed) -> None:

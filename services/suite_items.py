@@ -29,7 +29,7 @@ def _files_at(suite: Suite, path: str | None) -> dict[str, GoldenFile]:
     files = {metric: suite.golden_of(metric) for metric in suite.metrics}
     paths = {file.path for file in files.values()}
     if path is None and len(paths) != 1:
-        raise BadInput(f"Say which golden set with ?path=. {suggestion('', paths)}")
+        raise BadInput(f"Say which golden set with `path`. {suggestion('', paths)}")
     if path is not None and path not in paths:
         raise NotFound(f"No metric of the suite uses the golden set '{path}'. {suggestion(path, paths)}")
     return {metric: file for metric, file in files.items() if path in (None, file.path)}
@@ -42,10 +42,10 @@ def upload_targets(site: Site, name: str, path: str | None) -> dict[str, GoldenF
         return _files_at(Suite.model_validate(find_entry(site, connection, "suites", name)["settings"]), path)
 
 
-def upload_golden(site: Site, name: str, path: str | None, data: bytes) -> dict[str, Any]:
-    """The bytes are read as the file that the suite names would be."""
+def upload_golden(site: Site, name: str, path: str | None, data: bytes, suffix: str | None = None) -> dict[str, Any]:
+    """The bytes are read as the file that the suite names would be, unless `suffix` gives another format."""
     files = upload_targets(site, name, path)
-    parsed = {file: _parse(file, data) for file in set(files.values())}
+    parsed = {file: _parse(file, data, suffix) for file in set(files.values())}
 
     def attach(connection: sa.Connection, before: Body | None) -> Body:
         assert before
@@ -60,8 +60,8 @@ def upload_golden(site: Site, name: str, path: str | None, data: bytes) -> dict[
     return {"version": golden.version, **counts, "columns": golden.columns, "notes": golden.notes}
 
 
-def _parse(file: GoldenFile, data: bytes) -> GoldenSet:
-    name = f"upload{PurePosixPath(file.path).suffix[:10]}"
+def _parse(file: GoldenFile, data: bytes, suffix: str | None) -> GoldenSet:
+    name = f"upload{(suffix or PurePosixPath(file.path).suffix)[:10]}"
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / name).write_bytes(data)
         try:
@@ -76,7 +76,7 @@ def list_items(site: Site, name: str, path: str | None, paging: Paging) -> Page:
         entry = find_entry(site, connection, "suites", name)
         metrics = _files_at(Suite.model_validate(entry["settings"]), path)
         if (version := next(filter(None, map(entry[GOLDEN_VERSIONS].get, metrics)), None)) is None:
-            raise NotFound("That golden set is not stored. Upload it, or run `qualgate apply`.")
+            raise NotFound("That golden set is not stored. Upload it first.")
         text = sa.type_coerce(golden_items.c.body, sa.Text).label("text")
         query = sa.select(golden_items, text).where(golden_items.c.version == version)
         listing = Listing(

@@ -17,15 +17,11 @@ from prefect.artifacts import (
 from prefect.runtime import flow_run
 from prefect.states import Running
 
+from ..decisions.markdown import summary_markdown
 from ..decisions.wording import (
-    CHECK_HEADINGS,
     METRIC_HEADINGS,
-    check_rows,
     headline,
     metric_rows,
-    note_lines,
-    reason_lines,
-    subtitle,
 )
 from ..models.text import short_digest
 from ..services.attempt import Attempt
@@ -86,28 +82,6 @@ async def showing_progress(attempt: Attempt) -> AsyncIterator[None]:
         await shower
 
 
-def _plain(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
-
-
-def _table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
-    lines = [headings, ("---",) * len(headings), *(tuple(map(_plain, row)) for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else ""
-
-
-def verdict_markdown(report: Report) -> str:
-    parts = [
-        f"## {_plain(headline(report))}",
-        _plain(subtitle(report)),
-        _table(CHECK_HEADINGS, check_rows(report)),
-        _table(METRIC_HEADINGS, metric_rows(report)),
-        "\n".join(f"- {_plain(line)}" for line in (*reason_lines(report), *note_lines(report))),
-        f"The items, and the causes of any errors, are in `qualgate runs show {report['id']}`.",
-    ]
-    return "\n\n".join(filter(None, parts))
-
-
 async def show_result(report: Report, name: str) -> None:
     # A key gathers a policy's artifacts on one page, and takes only lower-case letters, digits and dashes.
     policy = report["policy"]
@@ -117,6 +91,6 @@ async def show_result(report: Report, name: str) -> None:
     async with _best_effort("the result"), get_client() as client:
         # In a list of flow runs, a degraded one would otherwise be just another green Completed.
         await client.set_flow_run_name(UUID(flow_run.id), f"{name}: {report['verdict']}")
-        await acreate_markdown_artifact(verdict_markdown(report), key=f"{key}-verdict")
+        await acreate_markdown_artifact(summary_markdown(report), key=f"{key}-verdict")
         if rows:
             await acreate_table_artifact(rows, key=f"{key}-metrics")

@@ -16,14 +16,14 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 from ..models.access import NOBODY
 from ..services.history import flow_run_of
 from ..services.site import Site
-from .api import access, alerts, deploys, runs, settings
+from .api import access, alerts, deploys, reports, runs, settings, suites
 from .api import site as whole_site
 from .errors import handle_errors
 from .observing import Observing
 
 _ROUTERS = (
     *(runs.routes, deploys.intake, deploys.signed, deploys.routes, alerts.routes, alerts.admin),
-    *(settings.routes, settings.admin, access.routes, access.admin),
+    *(settings.routes, settings.admin, suites.routes, reports.routes, access.routes, access.admin),
     *(whole_site.health, whole_site.monitoring, whole_site.routes, whole_site.admin),
 )
 

@@ -33,6 +33,22 @@ class AlertEffect(Reply):
     outcome: str
 
 
+class AreaResult(Reply):
+    result: Literal["pass", "fail", "undecided"]
+    failed: int
+    scored: int
+    rate: float | None
+    """In percent. It decides nothing."""
+    unmet: list[str]
+
+
+class GateStatus(Reply):
+    result: Literal["pass", "fail", "pending"]
+    verdict: Verdict
+    run: int | None
+    message: str
+
+
 class Run(Reply):
     id: int
     policy: str
@@ -44,6 +60,9 @@ class Run(Reply):
     baseline: int | None
     checks: list[Check]
     metrics: dict[str, MetricSummary]
+    areas: dict[str, AreaResult]
+    stopped_early: bool
+    fully_scored: bool
     reason_details: list[Reason]
     notes: list[str]
     alert: AlertEffect | None

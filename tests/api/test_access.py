@@ -19,7 +19,13 @@ FOR_MEMBERS = {
 FOR_MEMBERS |= {f"GET /api/{kind}{one}" for kind in ("judges", "channels", "groups") for one in ("", "/{name}")}
 FOR_MEMBERS |= {"GET /api/me", "GET /api/pause", "GET /metrics"}
 FOR_READERS = {f"GET /api/{kind}/{{name}}" for kind in ("workflows", "suites", "policies", "evaluators")}
-FOR_READERS |= {f"GET /api/runs/{{run_id}}{part}" for part in ("", "/results", "/export")}
+FOR_READERS |= {f"GET /api/runs/{{run_id}}{part}" for part in ("", "/results", "/export", "/details", "/report")}
+FOR_READERS |= {
+    "GET /api/runs/{run_id}/compare/{other_id}",
+    "GET /api/suites/{name}/tree",
+    "POST /api/policies/{name}/gate",
+}
+FOR_READERS |= {"GET /api/policies/{name}/baseline", "GET /api/workflows/{name}/recommended-tasks"}
 FOR_READERS |= {"GET /api/alerts/{alert_id}", "GET /api/suites/{name}/golden", "GET /api/workflows/{name}/deployments"}
 FOR_READERS |= {
     "POST /api/policies/{name}/runs",
@@ -42,6 +48,7 @@ EVENT = {
 def furnish(api):
     config = api.line.project.config
     config |= {"groups": {"other": {}}, "evaluators": {"tone": {"prompt": "{{output}}"}}}
+    api.line.policy["baseline"] = "last_run"
     api.line.run(10), api.line.deploy("r2", status="failure")
     return config
 
@@ -54,9 +61,11 @@ def walk(api, client, config):
         "events": EVENT,
         "tokens": {"name": "new", "role": "admin"},
     }
+    bodies |= {name: {"name": "new"} for name in ("suites", "copy", "rename", "subgroups")}
+    bodies |= {"gate": {"revision": "r1"}, "rate": {"failure_rate": 1}, "tasks": {"workflow": "shop"}}
     for path, methods in api.anonymous.get("/openapi.json").json()["paths"].items():
         kind = path.split("/")[-1 if path.count("/") == 1 else 2]
-        url = re.sub(r"\{\w+_id\}", "1", path).replace("{name}", NAMES.get(kind, ""))
+        url = re.sub(r"\{\w+_id\}", "1", path).replace("{name}", NAMES.get(kind, "")).replace("{area}", "safety")
         for method in methods:
             body = (
                 config.get(kind, {}).get(NAMES.get(kind), {})

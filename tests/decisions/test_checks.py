@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from qualgate.decisions.checks import absolute_check, gate_check, gate_for, holds, relative_check
 from qualgate.decisions.tally import Tally, tally
 from qualgate.models.policies import Criterion
-from qualgate.models.suites import MetricEntry
+from qualgate.models.suites import Suite
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,13 @@ def test_float_error_never_decides(now, then, step, op):
     assert holds(now / 10_000 - then / 10_000, op, float(threshold)) == truth[op]
 
 
+def gate_of(**metric):
+    return gate_for(Suite(golden="g.csv", metrics={"m": {"type": "x", **metric}}), "m")
+
+
 @pytest.mark.parametrize(("area", "rate"), [("general", 10), ("module", 10), ("policy_ux", 5), ("safety", 2)])
 def test_an_area_allows_exactly_its_rate(area, rate):
-    gate = gate_for(MetricEntry(type="x", area=area))
+    gate = gate_of(area=area)
     results = [
         gate_check("m", gate, "higher", {n: int(n >= bad) for n in range(100)}).result for bad in (rate, rate + 1)
     ]
@@ -68,12 +72,12 @@ def test_an_area_allows_exactly_its_rate(area, rate):
     [("higher", 0.5, "pass"), ("higher", 0.49, "fail"), ("lower", 0.5, "pass"), ("lower", 0.51, "fail")],
 )
 def test_direction_decides_which_side_of_the_pass_score_fails(direction, score, result):
-    gate = gate_for(MetricEntry(type="x", failure_rate=0))
+    gate = gate_of(failure_rate=0)
     assert gate_check("m", gate, direction, {"a": score}).result == result
 
 
 def test_a_metric_with_no_gate_value_has_no_gate():
-    assert gate_for(MetricEntry(type="x", task="t")) is None
+    assert gate_of() is None
 
 
 def test_repeats_are_averaged_and_one_failed_repeat_fails_the_item():
@@ -83,4 +87,6 @@ def test_repeats_are_averaged_and_one_failed_repeat_fails_the_item():
         *[("c", "workflow_error", None), ("c", "metric_error", None)],
         ("d", "scored", 1),
     ]
-    assert tally(rows, items=4, repeats=2) == Tally(4, {"a": 0.5}, workflow_errors=1, metric_errors=1)
+    assert tally(rows, items=4, repeats=2) == Tally(
+        4, {"a": 0.5}, workflow_errors=1, metric_errors=1, spreads={"a": (0, 1)}
+    )

@@ -48,7 +48,7 @@ LOWERINGS = [
     (None, criterion(op="lte", threshold=1), "has another direction"),
     (strict, criterion(op="gte"), "went from gt to gte"),
     (None, lambda line: line.policy.update(min_coverage=50), "coverage floor lowered from 90% to 50%"),
-    (None, criterion(confidence=0.95), "needs a confidence of 0.95"),
+    (None, lambda line: line.project.workflow.update(answer="$.contexts[0]"), "another part of the reply"),
     (None, metric(ignore_case=True), "another metric version"),
     (None, lambda line: line.project.workflow.update(url=f"{line.services.url}/app/staging"), "another URL"),
     (None, lambda line: line.project.golden(range(6, 20)), "6 items of run 1 lost or edited"),
@@ -89,6 +89,13 @@ def test_a_sinking_baseline_does_not_clear_an_alert(each_line):
     assert "against baseline run 1" in line.alert()["held"][0]
     line.run(2)
     assert line.alerts == ["resolved"]
+
+
+def test_adding_a_confidence_does_not_clear_an_alert(line):
+    line.policy["criteria"] = [dict(DELTA)]
+    line.run(0), line.run(3)
+    line.policy["criteria"][0]["confidence"] = 0.95
+    assert "needs a confidence of 0.95" in line.run()["alert"]["outcome"]
 
 
 def test_accepting_the_bad_run_does_not_clear_its_alert(line):

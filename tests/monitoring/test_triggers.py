@@ -126,9 +126,9 @@ def test_a_deploy_that_starts_no_run_is_a_recorded_skip(line, reason):
 
 
 def test_an_old_event_that_comes_again_or_late_does_not_overtake_the_new_one(line):
-    line.deploy("r2", key="a", happened_at=line.now)
-    line.deploy("r3", key="b", happened_at=line.now + timedelta(seconds=2))
-    late = line.deploy("r2", key="a"), line.deploy("r2b", key="c", happened_at=line.now + timedelta(seconds=1))
+    line.deploy("r2", key="a", happened_at=line.now - timedelta(seconds=2))
+    line.deploy("r3", key="b", happened_at=line.now)
+    late = line.deploy("r2", key="a"), line.deploy("r2b", key="c", happened_at=line.now - timedelta(seconds=1))
     assert ([each["skips"][0]["reason"] for each in late], line.report(2)["state"]) == (
         ["duplicate", "out_of_order"],
         "Queued",
@@ -347,3 +347,15 @@ def test_skips_and_the_pause_show_beside_runs(local):
     assert local.command("runs", "list", "--json").json["skips"]["total"] == 1
     assert (local.run().code, local.command("resume").code, local.run().code) == (2, 0, 0)
     assert "pass (run 1)" in local.command("policies", "list").out
+
+
+def test_an_event_from_the_future_blocks_no_later_one(line):
+    line.deploy("r2", happened_at=line.now + timedelta(hours=9))
+    line.wait(seconds=1)
+    assert len(line.deploy("r3", happened_at=line.now)["runs"]) == 1
+
+
+def test_a_deploy_whose_run_could_not_start_may_be_reported_again(line):
+    line.policy["rollout_timeout"] = 1
+    line.deploy("r2"), line.probe()
+    assert len(line.deploy("r2")["runs"]) == 1

@@ -55,7 +55,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("exact_match}", "exact_match, repeat: 2}", "Did you mean 'repeats'?"),
         ("exact_match", "exact", ":15: suites.core.metrics.exact.type: there is no metric type 'exact'. Did you"),
         ("exact_match", "regex, pattern: '('", ":15: suites.core.metrics.exact.pattern: is not a valid regular"),
-        ("exact_match", "exact_match, pass_score: 1.5", "must be less than or equal to 1"),
+        ("exact_match", "exact_match, pass_score: 1.5", "must be a number from 0 to 1"),
         ("evaluator: correctness", "evaluator: correct", ":14: suites.core.metrics.correct.evaluator: there is no"),
         ("judge: main}", "judge: mian}", "there is no judge 'mian'. Did you mean 'main'?"),
         ("metric: correct", "metric: corect", ":21: policies.shop-core.criteria[0].metric: there is no metric"),

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ...models.alerts import AlertState
+from ...models.errors import Refused
 from ...models.fields import Count, Line, Settings
 from ...services import alerts
 from ...services.outbox import send_test
@@ -51,5 +52,7 @@ def mark_read(site: Acting, reading: Reading | None = None) -> dict[str, int]:
 
 @admin.post("/channels/{name}/test", response_model=replies.Tested)
 async def test_channel(site: Acting, name: str) -> Any:
-    """Send a test alert now."""
-    return await send_test(site, name)
+    """Send a test alert now. If it does not arrive, the answer is 409, with the cause."""
+    if not (result := await send_test(site, name))["sent"]:
+        raise Refused(f"Not sent to {name}: {result['error']}")
+    return result

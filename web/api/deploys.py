@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from ...clients.deploy_events import CloudEvent, GitHubEvent, cloud_events, is_cloud_event, signed_by_github
 from ...clients.references import resolve, unset_references
 from ...models.access import Actor
-from ...models.errors import BadInput, Unauthenticated
+from ...models.errors import BadInput, Forbidden, NotFound, Unauthenticated
 from ...models.fields import Line
 from ...models.problems import explain
 from ...models.triggers import Deploy, DeployEvent
@@ -23,6 +23,7 @@ from ..bodies import parse_json, read_body
 from ..routing import Acting, MemberRoute, OpenRoute, Paged, TokenRoute, router
 
 MOST_IN_A_BATCH = 100
+_NOTHING_TAKEN = "\nNo event of this request was taken."
 
 intake, signed, routes = (router(route, "deploys") for route in (TokenRoute, OpenRoute, MemberRoute))
 
@@ -50,10 +51,11 @@ def _takes(**media: Any) -> dict[str, Any]:
 
 async def _receive(site: Site, read: Callable[[], list[DeployEvent]]) -> Any:
     try:
-        events = read()
+        return await run_in_threadpool(receive_deploys, site, read())
     except ValidationError as error:
-        raise BadInput(explain(error.errors())) from None
-    return await run_in_threadpool(receive_deploys, site, events)
+        raise BadInput(f"{explain(error.errors())}{_NOTHING_TAKEN}") from None
+    except (NotFound, Forbidden) as error:
+        raise type(error)(f"{error}{_NOTHING_TAKEN}") from None
 
 
 def _cloud_events(request: Request, body: Any, workflow: str | None) -> list[DeployEvent]:

@@ -1,16 +1,19 @@
 """Runs and skips."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Body
 from fastapi.responses import StreamingResponse
+from pydantic import model_validator
 
+from ...models.errors import BadSetting
 from ...models.fields import Label, Settings
 from ...models.results import State, Status, Verdict
 from ...models.triggers import SkipCode, Trigger
-from ...services import history
-from ...services.baselines import accept_baseline
+from ...services import history, results
+from ...services.baselines import accept_baseline, current_baseline
 from ...services.exporting import export_run
+from ...services.gating import gate_status, start_or_join
 from ...services.queueing import Request, queue_run
 from ...services.recovery import cancel_run
 from ...services.site import Site
@@ -28,6 +31,20 @@ class RescoreOptions(Settings):
 class RunOptions(RescoreOptions):
     revision: Label | None = None
     """First wait until the probe shows this revision ready."""
+    join: bool = False
+    """Take the run that this revision already has, unfinished or just made by its deploy event."""
+    fail_fast: bool = False
+
+    @model_validator(mode="after")
+    def _joins_a_revision(self) -> Self:
+        if self.join and not self.revision:
+            raise BadSetting("needs a revision", "join")
+        return self
+
+
+class GateQuestion(Settings):
+    revision: Label
+    allow_no_baseline: bool = False
 
 
 def _queue(site: Site, request: Request) -> Any:
@@ -38,7 +55,22 @@ def _queue(site: Site, request: Request) -> Any:
 def start_run(site: Acting, name: str, options: Annotated[RunOptions | None, Body()] = None) -> Any:
     """Queue a manual run. Read it again until its verdict is no longer `pending`."""
     options = options or RunOptions()
-    return _queue(site, Request(name, options.use_cache, options.revision))
+    request = Request(name, options.use_cache, options.revision, fail_fast=options.fail_fast)
+    return (
+        history.report(history.read_run(site, start_or_join(site, request))) if options.join else _queue(site, request)
+    )
+
+
+@routes.post("/policies/{name}/gate", response_model=replies.GateStatus)
+def ask_gate(site: Acting, name: str, question: GateQuestion) -> Any:
+    """May this revision ship? The first call starts its run. Ask again while the result is `pending`."""
+    return gate_status(site, name, question.revision, question.allow_no_baseline)
+
+
+@routes.get("/policies/{name}/baseline", response_model=replies.Run)
+def read_baseline(site: Acting, name: str) -> Any:
+    """The run that the policy's next one would be compared with."""
+    return history.report(current_baseline(site, name))
 
 
 @routes.get("/runs", response_model=replies.Page[replies.Run])
@@ -50,8 +82,11 @@ def list_runs(
     state: State | None = None,
     verdict: Verdict | None = None,
     trigger: Trigger | None = None,
+    suite: str | None = None,
 ) -> Any:
-    return history.list_runs(site, paging, policy, workflow=workflow, state=state, verdict=verdict, trigger=trigger)
+    return history.list_runs(
+        site, paging, policy, workflow=workflow, suite=suite, state=state, verdict=verdict, trigger=trigger
+    )
 
 
 @routes.get("/runs/{run_id}", response_model=replies.Run)
@@ -64,11 +99,11 @@ def list_results(
     site: Acting, run_id: int, paging: Paged, metric: str | None = None, status: Status | None = None
 ) -> Any:
     """Of one metric, by default the first. Errors come first, and then the worst scores."""
-    return history.list_results(site, run_id, paging, metric, status)
+    return results.list_results(site, run_id, paging, metric, status)
 
 
 @routes.get("/runs/{run_id}/export", responses={200: {"content": {"text/csv": {}}}})
-def export_results(site: Acting, run_id: int, format: Literal["json", "csv"] = "json") -> StreamingResponse:  # noqa: A002
+def export_results(site: Acting, run_id: int, format: Literal["json", "csv"] = "json") -> StreamingResponse:
     """All that the verdict rests on; or, as CSV, one row for each score."""
     return StreamingResponse(
         export_run(site, run_id, as_table=format == "csv"),

@@ -1,7 +1,7 @@
 """The sections of `qualgate.yaml`, an entry at a time."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Body, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -26,6 +26,7 @@ from ..routing import Acting, AdminRoute, MemberRoute, Paged, router
 routes, admin = router(MemberRoute, "settings"), router(AdminRoute, "settings")
 
 IfMatch = Annotated[str | None, Header(description="The entry's version as you read it.")]
+FileFormat = Literal["csv", "tsv", "json", "jsonl", "xlsx"] | None
 _FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -100,10 +101,13 @@ def list_golden_items(site: Acting, name: str, paging: Paged, path: str | None =
 
 
 @routes.put("/suites/{name}/golden", openapi_extra={"requestBody": _FILE})
-async def upload_golden(site: Acting, name: str, request: Request, path: str | None = None) -> dict[str, Any]:
-    """Store a new version of a golden set. The body is the file, in the format that its name in the suite says."""
+async def upload_golden(
+    site: Acting, name: str, request: Request, path: str | None = None, format: FileFormat = None
+) -> dict[str, Any]:
+    """Store a new version of a golden set. The body is the file, by default in the format of its name in the suite."""
     await run_in_threadpool(suite_items.upload_targets, site, name, path)
-    return await run_in_threadpool(suite_items.upload_golden, site, name, path, await read_body(request, MOST_BYTES))
+    data = await read_body(request, MOST_BYTES)
+    return await run_in_threadpool(suite_items.upload_golden, site, name, path, data, format and f".{format}")
 
 
 @admin.get("/export", response_class=Response, responses={200: {"content": {"application/yaml": {}}}})

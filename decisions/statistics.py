@@ -108,5 +108,7 @@ def visible_drop(scores: Collection[float], pairs: Pairs) -> float | None:
     step = _Z_VISIBLE**2 / size
     if not _all_0_or_1(scores):
         return math.sqrt(step * noise)
+    if paired:  # Noise moves items both ways. What one way has more is a real change.
+        noise = 2 * min(sum(a < b for a, b in pairs), sum(a > b for a, b in pairs)) / size
     # Items can only fall by a whole point, so a drop d adds d to the noise: d² = step × (noise + d).
     return min(1.0, (step + math.sqrt(step**2 + 4 * step * noise)) / 2)

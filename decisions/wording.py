@@ -171,8 +171,10 @@ def _noise_lines(report: Report) -> Iterator[str]:
         return
     scored = {name: metric for name, metric in report["metrics"].items() if metric["scored"]}
     drops = {name: metric["visible_drop"] for name, metric in scored.items()}
-    if sizes := [f"{name} {'any' if drop is None else f'{drop:.2g}'}" for name, drop in drops.items() if drop != 0]:
-        yield f"These items are too few to tell from noise a drop under: {', '.join(sizes)}."
+    if sizes := [
+        f"{'any size' if drop is None else f'under {drop:.2g}'} in {name}" for name, drop in drops.items() if drop != 0
+    ]:
+        yield f"Too small a drop for these items to show: {', '.join(sizes)}."
     for name, metric in scored.items():
         if metric["flaky"]:
             yield f"{name}: {counted(metric['flaky'], 'flaky item')}, passing on some repeats and failing on others."

@@ -1,6 +1,6 @@
 """A dossier as a file. Nothing here touches the database."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +9,6 @@ from ..decisions import charts, wording
 from ..decisions.junit import report_junit
 from ..decisions.markdown import report_markdown
 from ..decisions.wording import Report
-from ..models.text import counted
 
 Format = Literal["html", "markdown", "junit"]
 
@@ -26,13 +25,12 @@ def _page() -> Any:
     pages = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return pages.get_template("report.html", globals={"wording": wording, "charts": charts, "counted": counted})
+    return pages.get_template("report.html", globals={"wording": wording, "charts": charts})
 
 
 def _report_html(dossier: Report) -> str:
     failed = {check["metric"] for check in dossier["checks"] if check["result"] == "fail"}
-    order: Sequence[str] = sorted(dossier["details"], key=lambda name: name not in failed)
-    return _page().render(run=dossier, order=order, failed=failed)
+    return _page().render(run=dossier, failed=failed)
 
 
 _RENDERERS: dict[Format, Callable[[Report], str]] = {

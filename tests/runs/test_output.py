@@ -36,7 +36,7 @@ def test_an_answer_stays_text_in_a_spreadsheet(nasty):
 
 def test_a_name_stays_text_in_markdown(local, services):
     services.deployed["revision"] = "![x](http://a) <b>|"
-    assert r"\!\[x\]\(http\:\/\/a\) \<b\>\|" in summary_markdown(local.run().json)
+    assert "\\!\\[x\\](http:\u2060//a) \\<b\\>\\|" in summary_markdown(local.run().json)
 
 
 def test_an_export_holds_all_that_the_verdict_rests_on(nasty):

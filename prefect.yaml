@@ -20,3 +20,9 @@ deployments:
         expect: [qualgate.workflow.deployed]
         parameters:
           event: "{{ event.model_dump_json() }}"
+
+  - name: run
+    entrypoint: qualgate.flows.scoring.score_pending
+    description: Scores production traces until none is pending.
+    work_pool:
+      name: qualgate

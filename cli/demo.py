@@ -29,6 +29,13 @@ _ACTS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("Revision v2 saves memory by indexing only each article's first 8 words.", {"revision": "v2", "indexed_words": 8}),
     ("Revision v3 indexes whole articles again.", {"revision": "v3"}),
 )
+_VISITORS = (
+    "Can I send a plant back?",
+    "When will my parcel come?",
+    "물은 얼마나 자주 줘야 해요?",
+    "구독 해지할래요",
+    "xyzzy",
+)
 
 
 def demo(
@@ -83,15 +90,18 @@ async def _tour(site: "Site", stay: bool) -> None:
             if reports[-1]["alert"]:
                 notice = await asyncio.wait_for(received.get(), 60)
                 say(f"\nThe team's webhook gets `{notice['status']}`: {notice['message']}", "bold")
+        app.app[help_centre.TRACING].update(url=api, token=token)
+        await _visit(site, f"http://127.0.0.1:{port}")
         say("\nWhere to look\n", "bold cyan")
         say(f"The project: {site.config}")
         say(f"The bad run's worst items: qualgate runs show {reports[1]['id']} --config {site.config}")
         say(f"Its alert: qualgate alerts show {reports[1]['alert']['id']} --config {site.config}")
+        say(f"The visitors' requests: qualgate traces list {WORKFLOW} --config {site.config}")
         if stay:
             say_where(stack)
             say("Ctrl-C ends the demo.")
             await asyncio.Event().wait()
-        say(f"The three flow runs in the Prefect UI: qualgate serve --config {site.config}")
+        say(f"The flow runs in the Prefect UI: qualgate serve --config {site.config}")
 
 
 async def _deploy(site: "Site", app: str, api: str, token: str, deploy: dict[str, Any]) -> "Report":
@@ -112,6 +122,25 @@ async def _deploy(site: "Site", app: str, api: str, token: str, deploy: dict[str
         result = report(await follow(site, reply.raise_for_status().json()["runs"][0]["id"], show))
     Output(items=2).give_stored(site, result)
     return result
+
+
+async def _visit(site: "Site", app: str) -> None:
+    import asyncio
+
+    import httpx
+
+    from ..services.score_statistics import Scope, summarise_scores
+    from .traces import show_summary
+
+    say("\n4. Visitors ask their own questions. The app sends each trace, and a rule scores it.\n", "bold cyan")
+    scope = Scope(workflow=WORKFLOW, since=site.now())
+    async with httpx.AsyncClient(timeout=60) as client:
+        for question in _VISITORS:
+            (await client.post(f"{app}/ask", json={"question": question})).raise_for_status()
+    async with asyncio.timeout(120):
+        while (found := summarise_scores(site, scope))["total"] - found["pending"] < len(_VISITORS):  # noqa: ASYNC110
+            await asyncio.sleep(0.3)
+    show_summary(found)
 
 
 def _write_project(site: "Site", port: int, api: str) -> str:

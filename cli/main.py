@@ -11,7 +11,7 @@ import typer
 
 from ..decisions.exit_codes import Exit
 from ..models.errors import QualgateError
-from . import access, alerts, backups, demo, project, run, runs, serve, suites, triggers
+from . import access, alerts, backups, demo, project, run, runs, serve, suites, traces, triggers
 from .options import Config, use_config
 
 INTERRUPTED = 130
@@ -45,6 +45,9 @@ for name, group in {
     "alerts": alerts.alerts_app,
     "policies": triggers.policies_app,
     "suites": suites.suites_app,
+    "traces": traces.traces_app,
+    "scores": traces.scores_app,
+    "rules": traces.rules_app,
     "token": access.token_app,
     "user": access.user_app,
 }.items():

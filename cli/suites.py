@@ -51,7 +51,7 @@ def _tell_about(tasks: list["Recommendation"]) -> None:
         if task["obstacle"]:
             aside(f"Left out {task['name']}: {task['obstacle']}.")
         elif task["to_replace"]:
-            aside(f"{task['name']}: replace the {task['to_replace']} items marked replace_me with your own.")
+            aside(f"{task['name']}: replace what is marked replace_me ({task['to_replace']}) with your own.")
     if tasks:
         aside("The starter items are model-written. Read them before you rely on them.")
 
@@ -109,6 +109,8 @@ def recommend(
     site = site_at(config)
     wish = checked(Recommending, {"workflow": workflow, "tasks": task, "judge": judge, "language": language})
     tasks = recommendations(load_project(site.config).config, wish)
+    for kept in (each.path for each in tasks if (site.folder / each.path).exists()):
+        aside(f"Kept {kept} as it is.")
     utf8_stdout().write(
         as_yaml({"suites": {f"{workflow[:56]}-release": {"metrics": write_starters(site.folder, tasks)}}})
     )

@@ -10,6 +10,7 @@ from ..models.connections import Workflow
 from ..models.errors import BadInput, CallFailed
 from ..models.items import Answer, Item
 from ..models.text import storable
+from ..models.traces import TRACE_ID_PREFIX
 from .http import header_value, parse_url
 from .presets import Gathered
 from .references import resolve
@@ -18,8 +19,6 @@ from .templates import Lookup, json_template, text_template
 from .workflow_reply import ReplyReader, documents
 from .workflow_request import request_body, request_headers
 
-# Every trace that a run starts has this prefix, so that it can be told from production traffic by its id alone.
-TRACE_ID_PREFIX = "9a16a7e0e7a1"
 _MARKS = {"x-qualgate-evaluation": "true", "baggage": "qualgate.evaluation=true"}
 
 

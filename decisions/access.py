@@ -36,6 +36,8 @@ def reserved_change(kind: str, before: Any, after: Any, harmless_metrics: Collec
         for name, metric in after.get("metrics", {}).items():
             if metric["type"] not in harmless_metrics and _code_of(metric) != _code_of(old.get(name, {})):
                 return ("metrics", name)
+    if kind == "rules" and (metric := after.get("metric")) and metric["type"] not in harmless_metrics:
+        return ("metric",) if metric != (before or {}).get("metric") else None
     return None
 
 

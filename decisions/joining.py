@@ -13,7 +13,7 @@ _SHORTEST_WINDOW = 300
 
 @dataclass(frozen=True)
 class Latest:
-    """The policy's newest run."""
+    """The policy's newest run for a revision."""
 
     trigger: str
     revision: str | None

@@ -26,7 +26,17 @@ def report_junit(dossier: Report) -> str:
     for name in ("id", "verdict", "revision", "baseline"):
         SubElement(properties, "property", name=name, value=str(dossier[name] or ""))
     lines = [*wording.reason_lines(dossier), *wording.cause_lines(dossier), *wording.note_lines(dossier)]
-    _case(suite, policy, "verdict", dossier["verdict"], wording.headline(dossier), lines)
+    lines[:0] = [
+        f"{check['metric']} {check['mode']} failed" for check in dossier["checks"] if check["result"] == "fail"
+    ]
+    _case(
+        suite,
+        policy,
+        "verdict",
+        "undecided" if wording.lacks_baseline(dossier) else dossier["verdict"],
+        wording.headline(dossier),
+        lines,
+    )
     for check in dossier["checks"]:
         rule, value = wording.describe_check(check)
         message = (

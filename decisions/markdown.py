@@ -36,8 +36,9 @@ def _bullets(lines: list[str]) -> str:
 
 def summary_markdown(report: Report) -> str:
     """It holds no question or answer."""
+    mark = _MARKS["invalid" if wording.lacks_baseline(report) else report["verdict"]]
     parts = [
-        f"## {_MARKS[report['verdict']]} {plain(wording.headline(report))}",
+        f"## {mark} {plain(wording.headline(report))}",
         plain(wording.subtitle(report)),
         _bullets(wording.reason_lines(report)),
         *(f"**{plain(table.title)}**\n\n{_table(table)}" for table in wording.tables(report)),

@@ -29,6 +29,7 @@ def tree_of(suite: Suite) -> dict[str, Any]:
                 own = {"name": name, "type": metric.type, "enabled": metric.enabled}
                 task["metrics"].append(own | gate.model_dump(include={"pass_score", "failure_rate"}))
         subgroups = [{"name": name, "tasks": list(tasks.values())} for name, tasks in groups.items()]
+        subgroups.sort(key=lambda subgroup: subgroup["name"] is not None)
         areas.append({"area": area, "failure_rate": area_rate(suite, area), "subgroups": subgroups})
     return {"areas": areas, "outside": [name for name, metric in suite.metrics.items() if not metric.area]}
 

@@ -38,6 +38,7 @@ def subtitle(report: Report) -> str:
 
 
 def interval(ends: Sequence[float] | None, places: int = 2) -> str:
+    places = 4 if ends and 0 < ends[1] - ends[0] < 0.02 else places
     return f"{ends[0]:z.{places}f} to {ends[1]:z.{places}f}" if ends else "-"
 
 
@@ -67,7 +68,7 @@ def gate_rows(report: Report) -> list[Cells]:
             rows.append(row(area, "", whole, whole["scored"], whole["rate"], "", whole["result"]))
         for check in report["checks"]:
             if (gate := check["gate"]) and gate["area"] == area:
-                name = " / ".join(dict.fromkeys(filter(None, (gate["subgroup"], gate["task"], check["metric"]))))
+                name = check["metric"]
                 rule = f"{'<' if gate['direction'] == 'higher' else '>'} {gate['pass_score']:g}"
                 rest = check["items"], check["value"], f"{check['threshold']:g}%", check["result"]
                 rows.append(row(f"  {name}" if area else name, rule, gate, *rest))
@@ -129,7 +130,7 @@ def describe_check(check: Mapping[str, Any]) -> tuple[str, str]:
 def _check_row(check: Mapping[str, Any]) -> tuple[str, ...]:
     result = "undecided (no baseline)" if check["wants_baseline"] else check["result"]
     if check["within_noise"] or (check["p_value"] is not None and result == "fail"):
-        result += f" ({'within noise, ' if check['within_noise'] else ''}p {p_value(check['p_value'])})"
+        result += f" ({'within noise, ' if check['within_noise'] else ''}one-sided p {p_value(check['p_value'])})"
     return check["metric"], *describe_check(check), number(check["baseline"]), result
 
 
@@ -172,15 +173,23 @@ def _noise_lines(report: Report) -> Iterator[str]:
     scored = {name: metric for name, metric in report["metrics"].items() if metric["scored"]}
     drops = {name: metric["visible_drop"] for name, metric in scored.items()}
     if sizes := [
-        f"{'any size' if drop is None else f'under {drop:.2g}'} in {name}" for name, drop in drops.items() if drop != 0
+        f"{'any size' if drop in (None, 1) else f'under {drop:.2g}'} in {name}"
+        for name, drop in drops.items()
+        if drop != 0
     ]:
-        yield f"Too small a drop for these items to show: {', '.join(sizes)}."
+        yield f"Drops that these items would often miss: {', '.join(sizes)}."
     for name, metric in scored.items():
         if metric["flaky"]:
             yield f"{name}: {counted(metric['flaky'], 'flaky item')}, passing on some repeats and failing on others."
 
 
+def lacks_baseline(report: Report) -> bool:
+    return report["verdict"] in ("pass", "no_criteria") and any(check["wants_baseline"] for check in report["checks"])
+
+
 def note_lines(report: Report) -> Iterator[str]:
+    if lacks_baseline(report):
+        yield "A check has no baseline yet, so `run` exits 4. --allow-no-baseline lets a first run through."
     yield from _noise_lines(report)
     for name, metric in report["metrics"].items():
         change = metric["since_best"]

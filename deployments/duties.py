@@ -1,10 +1,11 @@
-"""What `serve` looks after without Prefect: rollouts, changes, missed ticks and the outbox."""
+"""What `serve` looks after without Prefect: rollouts, changes, missed ticks, the outbox and ready traces."""
 
 import asyncio
 
 from ..models.triggers import Trigger
 from ..services.changes import look_for_change, watched
 from ..services.history import Run
+from ..services.matching import AT_ONCE, match_ready
 from ..services.outbox import due_channels, send_pending
 from ..services.pausing import current_pause
 from ..services.recovery import unfinished_runs
@@ -38,3 +39,8 @@ async def poll_triggers(site: Site, jobs: Jobs) -> None:
 async def deliver_notices(site: Site, jobs: Jobs) -> None:
     for channel in await asyncio.to_thread(due_channels, site):
         jobs.start(f"Sending to {channel}", send_pending, site, channel)
+
+
+async def match_traces(site: Site) -> None:
+    while await asyncio.to_thread(match_ready, site) == AT_ONCE:
+        pass

@@ -14,6 +14,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from ..flows.deploy import receive_deploy
 from ..flows.run import run_policy
+from ..flows.scoring import score_pending
 from ..models.errors import Refused
 from ..models.results import State
 from ..models.triggers import DEPLOYED_EVENT
@@ -27,26 +28,28 @@ CALL_SECONDS = 10
 
 @dataclass
 class Deployments:
-    """The two that this site uses. They are looked up again now and then, since a person can make them anew."""
+    """Those that this site uses. They are looked up again now and then, since a person can make them anew."""
 
     name: str
     run: UUID
     deploy: UUID
+    score: UUID
 
     @classmethod
     async def find(cls, client: PrefectClient, name: str) -> "Deployments":
         try:
             found = [
-                await client.read_deployment_by_name(f"{each.name}/{name}") for each in (run_policy, receive_deploy)
+                await client.read_deployment_by_name(f"{each.name}/{name}")
+                for each in (run_policy, receive_deploy, score_pending)
             ]
         except ObjectNotFound:
             hint = " `prefect deploy --all` makes them from prefect.yaml." if name == FOR_WORKERS else ""
-            raise Refused(f"Prefect does not have both of the deployments '{name}'.{hint}") from None
-        return cls(name, found[0].id, found[1].id)
+            raise Refused(f"Prefect does not have all of the deployments '{name}'.{hint}") from None
+        return cls(name, *(each.id for each in found))
 
     async def refresh(self, client: PrefectClient) -> None:
         found = await self.find(client, self.name)
-        self.run, self.deploy = found.run, found.deploy
+        self.run, self.deploy, self.score = found.run, found.deploy, found.score
 
 
 def runner_deployments() -> list[RunnerDeployment]:
@@ -55,6 +58,7 @@ def runner_deployments() -> list[RunnerDeployment]:
     return [
         RunnerDeployment.from_flow(run_policy, **common),
         RunnerDeployment.from_flow(receive_deploy, triggers=[trigger], **common),
+        RunnerDeployment.from_flow(score_pending, **common),
     ]
 
 

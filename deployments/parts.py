@@ -42,13 +42,20 @@ class Part:
     def stop(self) -> None:
         """Flow runs get time to end first: one that has its verdict would otherwise show as Cancelled."""
         family = _descendants(self._process.pid) if self.alive else []
-        psutil.wait_procs(family, STOP_SECONDS)
+        psutil.wait_procs([process for process in family if not _drains_scores(process)], STOP_SECONDS)
         self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(STOP_SECONDS)
         self._process.kill()
         self._process.communicate()
         _kill(family)
+
+
+def _drains_scores(process: psutil.Process) -> bool:
+    """That flow, the one that lowers its priority, stays for more work and has nothing to finish."""
+    with suppress(psutil.Error):
+        return process.nice() > psutil.Process().nice()
+    return False
 
 
 def _descendants(pid: int) -> list[psutil.Process]:

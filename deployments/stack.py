@@ -17,8 +17,10 @@ import httpx
 from ..models.errors import Refused, Superseded
 from ..services.ownership import release
 from ..services.recovery import unfinished_runs
+from ..services.request_log import drop_expired_traces
+from ..services.rule_watch import watch_rules
 from ..services.site import SYSTEM, Site
-from .duties import deliver_notices, poll_triggers, watch_rollouts
+from .duties import deliver_notices, match_traces, poll_triggers, watch_rollouts
 from .environment import LocalPrefect, enter_environment, outside_prefect
 from .leading import Leadership
 from .loops import Jobs, every
@@ -91,10 +93,14 @@ async def running_stack(site: Site, stack: Stack, leadership: Leadership) -> Asy
         jobs = await exits.enter_async_context(aclosing(Jobs()))
         await loop(0.1, "Watching rollouts", partial(watch_rollouts, site, jobs))
         await loop(0.5, "Reading the outbox", partial(deliver_notices, site, jobs))
+        await loop(0.3, "Matching traces", partial(match_traces, site))
+        await loop(stack.poll_seconds, "Watching rules", lambda: asyncio.to_thread(watch_rules, site))
+        await loop(600, "Dropping expired traces", lambda: asyncio.to_thread(drop_expired_traces, site))
         # Only now, with its settings in place, and while the server starts.
         from prefect.client.orchestration import get_client
 
         from .dispatch import Dispatcher
+        from .drains import Drains
         from .events import catch_up_on_events
         from .flow_runs import CALL_SECONDS, FOR_RUNNER, FOR_WORKERS, Deployments, require_reachable
         from .reconciling import Reconciler
@@ -130,6 +136,7 @@ async def running_stack(site: Site, stack: Stack, leadership: Leadership) -> Asy
         await exits.enter_async_context(every(5, "Reaching Prefect", look_at_prefect))
         await exits.enter_async_context(every(2, "Restarting Prefect", lambda: asyncio.to_thread(_restart_dead, parts)))
         await loop(0.1, "Dispatching", Dispatcher(site, client, deployments).dispatch)
+        await loop(1, "Dispatching trace scores", Drains(site, client, deployments, stack.workers).dispatch)
         await loop(2, "Reconciling", reconciler.reconcile)
         await loop(1, "Writing schedules", schedules.follow_edits)
         await loop(stack.poll_seconds, "Polling", partial(poll_triggers, site, jobs))

@@ -69,6 +69,10 @@ class Metric(Settings):
     def judge_name(self) -> str | None:
         return None
 
+    def variables(self) -> Collection[str]:
+        """What a trace must give it."""
+        return ["output", *["expected"] * self.needs_expected, *["contexts"] * self.needs_contexts]
+
     def columns(self) -> Collection[str] | None:
         """The golden set's extra columns that it reads; None for any."""
         return ()

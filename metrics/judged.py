@@ -6,7 +6,7 @@ from typing import Any
 from ..clients.judge import rough_tokens
 from ..clients.references import resolve
 from ..clients.workflow_request import reports_contexts
-from ..models.config import missing
+from ..models.config import default_judge, missing
 from ..models.connections import Judge, Workflow
 from ..models.errors import BadSetting
 from ..models.items import Answer, Item, Score
@@ -26,7 +26,7 @@ class UsesJudge(Bounded):
     _judge: Judge
 
     def choose_judge(self, library: Library, preferred: str | None = None) -> None:
-        name = self.judge or preferred or (next(iter(library.judges)) if len(library.judges) == 1 else None)
+        name = self.judge or preferred or default_judge(library.judges)
         if name is None:
             raise BadSetting("needs judge: the name of an entry under judges")
         for problem in missing("judge", name, library.judges, "judge"):
@@ -59,6 +59,9 @@ class Judged(UsesJudge):
         prompts = self._evaluator.model_dump(include={"prompt", "reasoning_prompt", "score_prompt"})
         sampling = self._judge.model_dump(include={"revision", "temperature", "params"}, exclude_defaults=True)
         return [super().identity(), prompts, resolve(self._judge.model), sampling]
+
+    def variables(self) -> Collection[str]:
+        return self._prompt.uses
 
     def columns(self) -> Collection[str]:
         return self._prompt.columns

@@ -10,6 +10,7 @@ from .results import Direction, Operator
 
 class AlertKind(StrEnum):
     QUALITY = "quality"
+    RULE = "rule"
     NO_REVISION = "no_revision"
     CHANGE_PAUSED = "change_paused"
 

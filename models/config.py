@@ -1,7 +1,6 @@
 """All settings together, as `qualgate.yaml` and the database hold them."""
 
-from collections.abc import Collection, Iterator
-from typing import Annotated
+from collections.abc import Collection, Iterator, Mapping
 
 from pydantic import Field
 
@@ -10,7 +9,7 @@ from .channels import Channel
 from .connections import Judge, Workflow
 from .errors import BadSetting
 from .fields import DEFAULT_GROUP, Name, Settings
-from .monitoring import Rule
+from .monitoring import Rule, ScoreName
 from .policies import Policy
 from .suites import Evaluator, Suite
 from .text import suggestion
@@ -26,7 +25,7 @@ class Config(Settings):
     channels: dict[Name, Channel] = Field(default_factory=dict)
     suites: dict[Name, Suite] = Field(default_factory=dict)
     policies: dict[Name, Policy] = Field(default_factory=dict)
-    rules: dict[Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")], Rule] = Field(default_factory=dict)
+    rules: dict[ScoreName, Rule] = Field(default_factory=dict)
 
     def group_names(self) -> set[str]:
         return {DEFAULT_GROUP, *self.groups}
@@ -68,19 +67,38 @@ class Config(Settings):
                         yield BadSetting(f"metric '{criterion.metric}' is disabled: enable it, or drop this", *at)
         for name, evaluator in self.evaluators.items():
             yield from missing("judge", evaluator.judge, self.judges, "evaluators", name, "judge")
-        for name, rule in self.rules.items():
-            yield from missing("workflow", rule.workflow, self.workflows, "rules", name, "workflow")
-            yield from missing("judge", rule.judge, self.judges, "rules", name, "judge")
+        yield from self._broken_rules()
 
-    def not_acted_on(self) -> list[str]:
-        """The settings in use that this version stores without effect."""
-        workflows = self.workflows.values()
-        used = {
-            "rules": self.rules,
-            "auto_eval": any(w.auto_eval for w in workflows),
-            "ground_truth": any(w.ground_truth for w in workflows),
+    def _broken_rules(self) -> Iterator[BadSetting]:
+        for name, workflow in self.workflows.items():
+            if workflow.auto_eval:
+                yield from missing(
+                    "judge", workflow.auto_eval.judge, self.judges, "workflows", name, "auto_eval", "judge"
+                )
+        taken: dict[tuple[str, str], str] = {}
+        for key, rule in self.all_rules().items():
+            place = ("rules", key)
+            yield from missing("workflow", rule.workflow, self.workflows, *place, "workflow")
+            yield from missing("judge", rule.judge if key in self.rules else None, self.judges, *place, "judge")
+            for channel in rule.alert.channels if rule.alert else ():
+                yield from missing("channel", channel, self.channels, *place, "alert", "channels")
+            if (first := taken.setdefault((rule.workflow, rule.name or key), key)) != key:
+                yield BadSetting(f"has the same score name as the rule '{first}' of its workflow", *place)
+
+    def all_rules(self) -> dict[str, Rule]:
+        """With those that `auto_eval` makes, whose keys hold a colon."""
+        automatic = {
+            f"{name}:{kind}": Rule(workflow=name, name=kind, evaluator=kind, judge=auto.judge, sampling=auto.sampling)
+            for name, workflow in self.workflows.items()
+            if (auto := workflow.auto_eval)
+            for kind in auto.types
         }
-        return [name for name, in_use in used.items() if in_use]
+        return automatic | self.rules
+
+
+def default_judge(judges: Mapping[str, Judge]) -> str | None:
+    chosen = [name for name, judge in judges.items() if judge.default or len(judges) == 1]
+    return chosen[0] if len(chosen) == 1 else None
 
 
 def missing(kind: str, name: str | None, known: Collection[str], *place: str | int) -> Iterator[BadSetting]:

@@ -20,7 +20,7 @@ from .fields import (
     Whole,
     require_references,
 )
-from .monitoring import AutoEval
+from .monitoring import AutoEval, Traces
 from .suites import Golden
 
 LIMITS = {"api_key", "concurrency", "rate", "timeout", "retries", "give_up_after"}
@@ -143,6 +143,8 @@ class Workflow(Connection):
     """Its parts, such as retriever and generator. Tasks in the area `module` are grouped by them."""
     auto_eval: AutoEval | None = None
     ground_truth: Golden | None = None
+    """Registered answers, looked up by a trace's question."""
+    traces: Traces = Field(default_factory=Traces)
 
     @property
     def reports_rollouts(self) -> bool:
@@ -172,6 +174,8 @@ class Judge(Connection):
 
     base_url: Url
     model: str = Field(min_length=1)
+    default: bool = False
+    """Of several judges, the one that is used where none is named."""
     api: Literal["openai", "anthropic"] | None = None
     """By default anthropic at api.anthropic.com, and openai (chat completions) everywhere else."""
     revision: str | None = None

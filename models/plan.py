@@ -58,7 +58,10 @@ class Plan(Settings):
         """Equal for two plans when the results of one may go on under the other: keys and limits may differ."""
         left_out: dict[str, Any] = {
             "policy": {"connected", "triggers", "alerts", "scoring_timeout", "rollout_timeout"},
-            "workflow": dict.fromkeys((*LIMITS, "group", "github", "environment", "kind", "modules"), True)
+            "workflow": dict.fromkeys(
+                (*LIMITS, "group", "github", "environment", "kind", "modules", "traces", "auto_eval", "ground_truth"),
+                True,
+            )
             | {"headers": set(filter(is_secret_name, self.workflow.headers))},
             "judges": True,  # What matters of these two is in each metric's version.
             "evaluators": True,

@@ -62,13 +62,16 @@ def _time_zone(name: str) -> str:
     return name
 
 
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+
+
 class Triggers(Settings):
     manual: bool = True
     deploy: bool = True
     change: bool = False
     cron: Annotated[str, Field(max_length=128), AfterValidator(_cron)] | None = None
     """Five fields; or hourly, "daily 02:00" or "weekly mon 09:00"."""
-    timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    timezone: TimeZone = "UTC"
     deploy_window: Whole = 600
     """Seconds in which another event for the same revision is skipped."""
     min_gap: Whole = 300

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import event
 
+from . import trace_tables  # noqa: F401  They belong to the same metadata.
 from .append_only import forbid_changes
 from .columns import Json, Moment, Prose, counter, key, metadata, required, serial
 

@@ -5,7 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..decisions.alert_wording import closed
-from ..models.alerts import ENDINGS, AlertState, Delivery, Why
+from ..models.access import GroupRole
+from ..models.alerts import ENDINGS, AlertKind, AlertState, Delivery, Why
 from ..models.errors import NotFound, Refused
 from ..models.tables import alerts, deliveries, inbox_reads, notices
 from .access import require, require_admin, visible
@@ -33,6 +34,17 @@ def _present(row: Row) -> dict[str, Any]:
     return shown | {"held": row.held or []}
 
 
+def visible_alerts(site: Site) -> sa.ColumnElement[bool]:
+    """A rule's alert has no suite, and follows its workflow."""
+    of_rule = visible(site, "workflows", alerts.c.workflow), visible(site, "suites", alerts.c.suite)
+    return sa.true() if site.actor.admin else sa.case((alerts.c.kind == AlertKind.RULE, of_rule[0]), else_=of_rule[1])
+
+
+def _require(site: Site, connection: sa.Connection, role: GroupRole, alert: Row) -> None:
+    owner = ("workflows", alert.workflow) if alert.kind == AlertKind.RULE else ("suites", alert.suite)
+    require(site, connection, role, *owner, f"alert {alert.id}")
+
+
 def list_alerts(site: Site, paging: Paging, policy: str | None = None, state: str | None = None) -> Page:
     if site.is_new:
         return no_rows()
@@ -41,7 +53,7 @@ def list_alerts(site: Site, paging: Paging, policy: str | None = None, state: st
         if policy is not None:
             require(site, connection, "read", "policies", policy)
         which = equal_to(alerts, policy=policy, state=state)
-        return listing.page(connection, paging, which, visible(site, "suites", alerts.c.suite))
+        return listing.page(connection, paging, which, visible_alerts(site))
 
 
 def _find(connection: sa.Connection, alert_id: int) -> Row:
@@ -54,7 +66,7 @@ def read_alert(site: Site, alert_id: int) -> dict[str, Any]:
     """With its latest notices, oldest first, and what became of each."""
     with site.reading() as connection:
         alert = _find(connection, alert_id)
-        require(site, connection, "read", "suites", alert.suite, f"alert {alert_id}")
+        _require(site, connection, "read", alert)
         query = sa.select(notices, notices.c.run_id.label("run")).where(notices.c.alert_id == alert_id)
         rows = connection.execute(query.order_by(notices.c.id.desc()).limit(MOST_NOTICES)).all()[::-1]
         timeline = {
@@ -72,7 +84,7 @@ def close_alert(site: Site, alert_id: int, reason: str) -> dict[str, Any]:
     with site.writing() as connection:
         lock(connection, ALERTS)
         alert = _find(connection, alert_id)
-        require(site, connection, "write", "suites", alert.suite, f"alert {alert_id}")
+        _require(site, connection, "write", alert)
         if alert.state != AlertState.OPEN:
             raise Refused(f"Alert {alert_id} is already {alert.state}.")
         tell_the_warned(site, connection, alert, Why.CLOSED, closed(alert.policy, site.actor.name, reason))

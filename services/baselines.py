@@ -65,7 +65,9 @@ def _chosen(connection: sa.Connection, policy: str, rule: BaselineRule) -> int |
     candidates = _Candidates(connection, policy)
     row = connection.execute(_last_acceptance(policy)).first()
     accepted = Acceptance(candidates.behind(row.run_id), row.newest_run_id) if row else None
-    query = sa.select(runs.c.id, runs.c.verdict).where(of_policy(policy), ~runs.c.stopped_early)
+    query = sa.select(runs.c.id, runs.c.verdict).where(
+        of_policy(policy), ~runs.c.stopped_early, runs.c.given_baseline_id.is_(None)
+    )
     with connection.execute(query.order_by(runs.c.id.desc())) as rows:
         return choose_baseline(rule, (candidates.of(*each) for each in rows), accepted)
 

@@ -12,7 +12,7 @@ from ..clients.judge import JudgeClient, cost_of
 from ..clients.probe import read_probe
 from ..clients.workflow import WorkflowClient
 from ..clients.workflow_request import CONVERSATION_VARIABLES, request_variables
-from ..decisions.advice import doubt_about
+from ..decisions.advice import doubt_about, doubt_about_gate
 from ..decisions.checks import gate_for, percent_of
 from ..metrics.base import NO_EXPECTED, Library, Metric, Sample
 from ..metrics.registry import build_metric
@@ -41,8 +41,6 @@ def remarks_on_files(project: Project) -> Iterator[Remark]:
         yield from (Remark("warning", file.path, note) for note in golden.notes)
         if left := sum(item.columns.get(REPLACE_ME, "").casefold() == "yes" for item in golden.items):
             yield Remark("warning", file.path, f"{counted(left, 'starter item')} must still be replaced with your own")
-    if idle := project.config.not_acted_on():
-        yield Remark("warning", "settings", f"stored, but this version does not act on: {'; '.join(idle)}")
 
 
 def check_project(project: Project, folder: Path, offline: bool) -> list[Remark]:
@@ -76,7 +74,10 @@ def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Rem
         ):
             yield Remark("warning", subject, f"the {criterion.mode} criterion on '{criterion.metric}' {doubt}")
     for metric_name, metric in draft.metrics.items():
-        items = golden[metric_name].items
+        items, gate = golden[metric_name].items, gate_for(draft.suite, metric_name)
+        scale = entries[metric_name].direction or metric.direction(), metric.from_0_to_1
+        if gate and (doubt := doubt_about_gate(gate, *scale, draft.repeats(metric_name))):
+            yield Remark("warning", subject, f"the gate of '{metric_name}' {doubt}")
         lacking = [(item, lack) for item in items if (lack := metric.lacks(item))]
         if lacking:
             short = len(items) - len(lacking) < percent_of(draft.policy.min_coverage, len(items))

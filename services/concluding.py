@@ -17,7 +17,7 @@ from ..models.errors import BadInput
 from ..models.plan import Plan
 from ..models.results import MetricSummary, Reason, State
 from ..models.tables import means
-from ..models.triggers import APART
+from ..models.triggers import APART, Trigger
 from .alerting import alert_on
 from .baselines import baseline_of
 from .history import Run, find_run
@@ -35,6 +35,9 @@ def conclude(site: Site, run_id: int, attempt: int, state: State, events: Sequen
         baseline_id = baseline.id if baseline else None
         measured = dict(_measure(connection, run, plan, baseline)) if plan else {}
         notes = list(_notes(connection, run, plan)) if plan else []
+        if baseline and baseline.trigger == Trigger.IMPORTED:
+            origin = f"{baseline.verdict}, revision {baseline.revision or 'unknown'}"
+            notes.append(f"Baseline run {baseline.id} ({origin}): {baseline.outcome['notes'][0]}")
         lost = results_lost(run.answers_done + run.scores_done, sum(count_results(connection, run_id)))
     events = list(dict.fromkeys(filter(None, [*events, lost, run.overtaken_by and overtaken(run.overtaken_by)])))
     findings = [each.finding for each in measured.values()]

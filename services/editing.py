@@ -20,12 +20,20 @@ from .access import NOUNS, owner_of, require, require_admin, require_in
 from .database import lock
 from .listing import Listing, Page, Paging, Row, stamp
 from .project import problems_in
-from .settings import GOLDEN_VERSIONS, SETTINGS, follow_through, stored_body, stored_settings, write_entries
+from .settings import (
+    GOLDEN_VERSIONS,
+    SETTINGS,
+    TRUTH_VERSION,
+    follow_through,
+    stored_body,
+    stored_settings,
+    write_entries,
+)
 from .site import Site
 
 Body = dict[str, Any]
 
-FOR_WRITERS = ("workflows", "suites", "evaluators", "policies")
+FOR_WRITERS = ("workflows", "suites", "evaluators", "policies", "rules")
 # It can name what belongs to another group.
 _SUGGESTION = re.compile(r" (Did you mean|Known:) .*")
 _HARMLESS_METRICS = BUILT_IN.keys() - {"python"}
@@ -38,6 +46,7 @@ def _entries(kind: str) -> sa.Select[*tuple[Any, ...]]:
 def _present(site: Site, row: Row) -> dict[str, Any]:
     body = dict(row.body)
     golden = {GOLDEN_VERSIONS: body.pop(GOLDEN_VERSIONS)} if row.kind == "suites" else {}
+    golden |= {TRUTH_VERSION: body.pop(TRUTH_VERSION)} if TRUTH_VERSION in body else {}
     restricted = row.kind == "channels" and not site.actor.admin  # Whoever has a webhook's URL can post to it.
     entry = {
         "name": row.name,
@@ -76,6 +85,8 @@ def save_entry(site: Site, kind: str, name: str, entry: Settings, version: str |
 
     def replace(_: sa.Connection, before: Body | None) -> Body:
         golden = {GOLDEN_VERSIONS: versions_kept(before, entry)} if isinstance(entry, Suite) else {}
+        if before and TRUTH_VERSION in before and before["ground_truth"] == entry.written().get("ground_truth"):
+            golden |= {TRUTH_VERSION: before[TRUTH_VERSION]}
         return entry.written() | golden
 
     change_entry(site, kind, name, replace, version, must_exist=False)
@@ -120,6 +131,9 @@ def change_entry(
             _require_rights(site, connection, kind, name, before, after)
         if after != before:
             old = stored_settings(connection).config
+            # Even where a template of the same name would step in.
+            if kind == "evaluators" and after is None and any(rule.evaluator == name for rule in old.rules.values()):
+                raise Conflict(f"The evaluator '{name}' is still in use by a rule, active or not.")
             write_entries(site, connection, {(kind, name): (before, after)}, from_file=False)
             _require_whole(site, old, new := stored_settings(connection).config, removing=after is None)
             follow_through(site, connection, new)
@@ -141,7 +155,10 @@ def _require_rights(site: Site, connection: sa.Connection, kind: str, name: str,
             require(site, connection, "write", "workflows", body["workflow"])
     if after is None:
         return
-    if kind != "policies":
+    if kind == "rules":
+        require(site, connection, "write", "workflows", after["workflow"])
+        require(site, connection, "read", "evaluators", after.get("evaluator") or "")
+    elif kind != "policies":
         require_in(site, "write", after.get("group", DEFAULT_GROUP), f"the {NOUNS[kind]} '{name}'")
     if place := reserved_change(kind, before, after, _HARMLESS_METRICS):
         where = ".".join(map(str, place[:2]))

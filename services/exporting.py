@@ -58,6 +58,8 @@ def export_project(site: Site, folder: Path) -> Path:
         for metric, version in versions.items():
             owner = suite["metrics"][metric] if suite["metrics"][metric].get("golden") else suite
             owner["golden"] = _export_golden(site, folder, version)
+    for name, version in stored.truth_versions.items():
+        sections["workflows"][name]["ground_truth"] = _export_golden(site, folder, version)
     folder.mkdir(parents=True, exist_ok=True)
     target.write_text(as_yaml(sections), encoding="utf-8")
     return target
@@ -126,4 +128,9 @@ def _table_row(result: Result) -> dict[str, Any]:
         **{name: full[name] for name in ("answer", "repeat", "status", "score", "reasoning", "error")},
         "contexts": full["documents"] and as_text([document["text"] for document in full["documents"]]),
     }
-    return {name: f"'{v}" if isinstance(v, str) and v.startswith(_FORMULA_STARTS) else v for name, v in cells.items()}
+    return {name: as_cell(value) for name, value in cells.items()}
+
+
+def as_cell(value: Any) -> Any:
+    """Text that a spreadsheet will not take for a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

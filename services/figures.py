@@ -12,6 +12,7 @@ from ..models.alerts import Delivery
 from ..models.results import UNFINISHED
 from ..models.tables import alerts, deliveries, means, notices, runs, settings, skips
 from .access import visible
+from .alerts import visible_alerts
 from .leases import SERVE, live_lease
 from .site import Site
 from .site_values import is_paused
@@ -45,11 +46,11 @@ def _queries(site: Site) -> Iterator[tuple[str, Literal["counter", "gauge"], str
     yield "metric_mean", "gauge", "The means of the latest run, if it was fully scored.", of_latest
     skipped = counts(skips.c.policy, skips.c.trigger, skips.c.reason, value=sa.func.sum(skips.c.count))
     yield "skips", "counter", "Skipped triggers.", skipped.where(visible(site, "suites", skips.c.suite))
-    still_open = alerts.c.open_for.is_not(None) & visible(site, "suites", alerts.c.suite)
+    still_open = alerts.c.open_for.is_not(None) & visible_alerts(site)
     yield "alerts_open", "gauge", "Open alerts.", counts(alerts.c.policy, alerts.c.kind).where(still_open)
     unsent = deliveries.c.state.in_((Delivery.PENDING, Delivery.FAILED))
     by_channel = counts(deliveries.c.channel, deliveries.c.state).select_from(deliveries.join(notices).join(alerts))
-    by_channel = by_channel.where(unsent, visible(site, "suites", alerts.c.suite))
+    by_channel = by_channel.where(unsent, visible_alerts(site))
     yield "notices_unsent", "gauge", "Notices that wait for a channel, or were given up.", by_channel
 
 

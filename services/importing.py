@@ -33,7 +33,7 @@ def store_exported(site: Site, connection: sa.Connection, run_id: int, exported:
         name: asdict(summarise(connection, run_id, metric, measured_in(connection, run, plan, name, None)))
         for name, metric in metrics.items()
     }
-    outcome = {"metrics": summaries, "notes": [f"Imported: it was run {exported.id} of {exported.policy}."]}
+    outcome = {"metrics": summaries, "notes": [f"It was imported, and is run {exported.id} of {exported.policy}."]}
     ended = {"state": State.COMPLETED, "verdict": exported.verdict, "finished_at": site.now(), "fully_scored": True}
     counts = {"scores_total": len(exported.results), "scores_done": len(exported.results)}
     values = {**ended, **counts, "revision": exported.revision, "plan": plan.written(), "outcome": outcome}

@@ -11,6 +11,7 @@ from ..clients.golden import read_golden
 from ..clients.yaml_file import YamlFile, read_yaml
 from ..metrics.base import Library
 from ..metrics.registry import build_metric
+from ..metrics.rule_inputs import Scoring
 from ..models.config import Config
 from ..models.errors import BadInput, BadSetting
 from ..models.items import GoldenSet
@@ -49,6 +50,8 @@ def load_project(path: Path) -> Project:
                     place = ("suites", name, *(("metrics", metric) if suite.metrics[metric].golden else ()), "golden")
                     raise _refusal(file, [BadSetting(f"there is no file {path.parent / golden.path}", *place)])
                 golden_sets[golden] = read_golden(path.parent, golden)
+    for truth in filter(None, (workflow.ground_truth for workflow in config.workflows.values())):
+        golden_sets[truth] = golden_sets.get(truth) or read_golden(path.parent, truth)
     return Project(config, golden_sets)
 
 
@@ -65,6 +68,13 @@ def problems_in(config: Config, folder: Path) -> Iterator[BadSetting]:
                 yield from problems_of(error.errors(), place)
             except BadSetting as problem:
                 yield BadSetting(str(problem), *place, *problem.place)
+    for key, rule in config.rules.items():
+        try:
+            Scoring(key, rule, library)
+        except ValidationError as error:
+            yield from problems_of(error.errors(), ("rules", key, "metric"))
+        except BadSetting as problem:
+            yield BadSetting(str(problem), "rules", key, *problem.place)
 
 
 def _with_evaluator_files(file: YamlFile) -> dict[str, Any]:

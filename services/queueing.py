@@ -23,6 +23,7 @@ from .planning import Draft, draft_from_database, draft_from_file, for_rescore
 from .project import Project
 from .recovery import recover_orphans
 from .revisions import last_deploy
+from .rollouts import awaits_rollout
 from .settings import SETTINGS, apply_project
 from .site import Site
 from .site_values import is_paused
@@ -73,7 +74,10 @@ def queue_run(site: Site, request: Request, project: Project | None = None, flow
         query = (
             runs.select().where(same, runs.c.trigger.not_in(APART), runs.c.state.in_(UNFINISHED)).order_by(runs.c.id)
         )
-        if earlier := connection.execute(query).first():
+        unfinished = connection.execute(query).all()
+        if served and request.revision:  # One that waits for a revision which may never come blocks no other.
+            unfinished = [run for run in unfinished if not _waits_for_another(run, request.revision)]
+        if earlier := next(iter(unfinished), None):
             _take_up(connection, earlier, request, served)
             run_id = earlier.id
         else:
@@ -135,6 +139,10 @@ def offer_flow_run(site: Site, connection: sa.Connection, run_id: int, flow_run_
         ahead = runs.select().where(runs.c.workflow == workflow, runs.c.state.in_(UNFINISHED), runs.c.id != run_id)
         if not (connection.execute(ahead.limit(1)).first() and live_lease(site, connection, SERVE)):
             connection.execute(runs.update().where(runs.c.id == run_id).values(flow_run_id=flow_run_id))
+
+
+def _waits_for_another(run: Run, revision: str) -> bool:
+    return awaits_rollout(run) and not same_revision(run.wanted_revision, revision)
 
 
 def _admit(connection: sa.Connection, request: Request, trigger: Trigger, draft: Draft) -> None:

@@ -18,6 +18,7 @@ from .audit import audit
 from .database import lock, upsert
 from .golden_sets import store_golden
 from .project import Project, problems_in
+from .rule_states import keep_rules_in_step, record_evaluator_change
 from .site import Site
 from .trigger_states import keep_ticks_in_step
 
@@ -29,12 +30,14 @@ Entry = tuple[str, str]
 
 # In a stored suite: the golden set version of each metric, so that editing a golden set is a change to its suite.
 GOLDEN_VERSIONS = "golden_versions"
+TRUTH_VERSION = "ground_truth_version"  # The same, in a stored workflow.
 
 
 @dataclass(frozen=True)
 class Stored:
     config: Config
     golden_versions: dict[str, dict[str, str]]
+    truth_versions: dict[str, str]
 
 
 def stored_settings(connection: sa.Connection) -> Stored:
@@ -50,7 +53,9 @@ def _parsed(rows: tuple[tuple[str, str, str], ...]) -> Stored:
     for kind, name, text in rows:
         sections.setdefault(kind, {})[name] = json.loads(text)
     versions = {name: body.pop(GOLDEN_VERSIONS) for name, body in sections.get("suites", {}).items()}
-    return Stored(Config.model_validate(sections), versions)
+    workflows = sections.get("workflows", {}).items()
+    truths = {name: body.pop(TRUTH_VERSION) for name, body in workflows if TRUTH_VERSION in body}
+    return Stored(Config.model_validate(sections), versions, truths)
 
 
 def stored_body(connection: sa.Connection, kind: str, name: str) -> Any:
@@ -58,9 +63,7 @@ def stored_body(connection: sa.Connection, kind: str, name: str) -> Any:
 
 
 def stored_workflow(site: Site, name: str) -> Workflow | None:
-    with site.reading() as connection:
-        body = stored_body(connection, "workflows", name)
-    return None if body is None else Workflow.model_validate(body)
+    return stored_config(site).workflows.get(name)
 
 
 def stored_config(site: Site) -> Config:
@@ -74,6 +77,9 @@ def _entries(project: Project) -> dict[Entry, Any]:
     }
     for name in project.config.suites:
         entries["suites", name][GOLDEN_VERSIONS] = {m: golden.version for m, golden in project.golden_of(name).items()}
+    for name, workflow in project.config.workflows.items():
+        if workflow.ground_truth:
+            entries["workflows", name][TRUTH_VERSION] = project.golden_sets[workflow.ground_truth].version
     return entries
 
 
@@ -129,6 +135,8 @@ def write_entries(
         if before != after:
             action = Step.CREATED if before is None else Step.REMOVED if after is None else Step.UPDATED
             audit(site, connection, action, f"{kind}.{name}", before, after)
+            if kind == "evaluators":
+                record_evaluator_change(site, connection, name, before, after)
     upsert(connection, settings, rows)
 
 
@@ -142,6 +150,7 @@ def follow_through(site: Site, connection: sa.Connection, config: Config) -> Non
                 settings.update().where(settings.c.kind == kind, settings.c.name == name).values(owner=new)
             )
     keep_ticks_in_step(connection, config.policies, site.now())
+    keep_rules_in_step(connection, config.all_rules(), site.now())
 
 
 def _require_groups(connection: sa.Connection, config: Config) -> None:

@@ -9,18 +9,19 @@ import sqlalchemy as sa
 
 from ..clients.golden import read_golden
 from ..models.config import Config
+from ..models.connections import Workflow
 from ..models.errors import BadInput, NotFound
 from ..models.items import GoldenSet, Item
 from ..models.suites import GoldenFile, Suite
 from ..models.tables import golden_items
 from ..models.text import suggestion
 from .access import require
-from .editing import Body, change_entry, find_entry
+from .editing import Body, change_entry, find_entry, read_entry
 from .golden_sets import store_golden, stored_items
 from .listing import Listing, Page, Paging
 from .planning import draft_from_database
 from .project import Project
-from .settings import GOLDEN_VERSIONS
+from .settings import GOLDEN_VERSIONS, TRUTH_VERSION
 from .site import Site
 
 
@@ -98,3 +99,17 @@ def project_of(site: Site, policy: str) -> Project:
     own = {"workflows": {draft.policy.workflow: draft.workflow}, "suites": {draft.policy.suite: draft.suite}}
     config = Config(**own, judges=draft.judges, evaluators=draft.config.evaluators, policies={policy: draft.policy})
     return Project(config, golden_sets)
+
+
+def upload_ground_truth(site: Site, workflow: str, data: bytes, suffix: str | None) -> dict[str, Any]:
+    file = Workflow.model_validate(read_entry(site, "workflows", workflow)["settings"]).ground_truth
+    if file is None:
+        raise BadInput(f"The workflow '{workflow}' has no ground_truth. Give it a file name there first.")
+    golden = _parse(file, data, suffix)
+
+    def attach(connection: sa.Connection, before: Body | None) -> Body:
+        store_golden(connection, golden, site.now())
+        return (before or {}) | {TRUTH_VERSION: golden.version}
+
+    change_entry(site, "workflows", workflow, attach)
+    return {"version": golden.version, "items": len(golden.items), "notes": golden.notes}

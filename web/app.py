@@ -16,14 +16,24 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 from ..models.access import NOBODY
 from ..services.history import flow_run_of
 from ..services.site import Site
-from .api import access, alerts, deploys, reports, runs, settings, suites
+from .api import access, alerts, deploys, intake, reports, runs, settings, suites, traces
 from .api import site as whole_site
 from .errors import handle_errors
 from .observing import Observing
 
 _ROUTERS = (
     *(runs.routes, deploys.intake, deploys.signed, deploys.routes, alerts.routes, alerts.admin),
-    *(settings.routes, settings.admin, suites.routes, reports.routes, access.routes, access.admin),
+    *(
+        settings.routes,
+        settings.admin,
+        suites.routes,
+        reports.routes,
+        intake.routes,
+        traces.routes,
+        traces.admin,
+        access.routes,
+        access.admin,
+    ),
     *(whole_site.health, whole_site.monitoring, whole_site.routes, whole_site.admin),
 )
 
@@ -41,6 +51,7 @@ def create_app(site: Site, prefect_url: str) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.site, app.state.registry = site.acting_as(NOBODY), CollectorRegistry()
+    app.state.intake = intake.Gate()
     app.add_middleware(Observing, app.state.registry)
     handle_errors(app)
     for router in _ROUTERS:

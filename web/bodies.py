@@ -1,8 +1,11 @@
 """A request's body, bounded in size, time and depth."""
 
 import asyncio
+import io
 import json
 import math
+import zlib
+from gzip import GzipFile
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -16,11 +19,12 @@ MOST_DEPTH = 50
 SILENCE_SECONDS = 30
 
 
-async def read_body(request: Request, most: int = MOST_BYTES) -> bytes:
+async def read_body(request: Request, most: int = MOST_BYTES, gzip: bool = False) -> bytes:
+    """The limit holds after decompression too."""
     too_large = TooLarge(f"The body is larger than the limit of {most // MEGABYTE} MB.")
     if int(request.headers.get("content-length") or 0) > most:
         raise too_large
-    if (encoding := request.headers.get("content-encoding", "identity")) != "identity":
+    if (encoding := request.headers.get("content-encoding", "identity").lower()) not in ("identity", gzip and "gzip"):
         raise BadInput(f"The body is encoded as {encoding}. Send it uncompressed.")
     body, clock = bytearray(), asyncio.get_running_loop().time
     try:
@@ -32,6 +36,13 @@ async def read_body(request: Request, most: int = MOST_BYTES) -> bytes:
                 silence.reschedule(clock() + SILENCE_SECONDS)
     except (TimeoutError, ClientDisconnect):
         raise BadInput("The body did not arrive whole.") from None
+    if encoding == "gzip":
+        try:
+            body = await asyncio.to_thread(GzipFile(fileobj=io.BytesIO(body)).read, most + 1)
+        except (OSError, EOFError, zlib.error):
+            raise BadInput("The body is not valid gzip.") from None
+    if len(body) > most:
+        raise too_large
     return bytes(body)
 
 

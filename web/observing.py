@@ -6,7 +6,7 @@ import time
 from prometheus_client import CollectorRegistry, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_POLLED = ("/healthz", "/readyz", "/metrics")
+_POLLED = ("/healthz", "/readyz", "/metrics", "/v1/traces", "/api/public/otel/v1/traces", "/api/traces")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 

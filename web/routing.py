@@ -1,6 +1,8 @@
 """Routes that know who is asking before they read anything that was sent."""
 
+from base64 import b64decode
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -62,11 +64,18 @@ class TokenRoute(OpenRoute):
 
     async def identify(self, request: Request) -> None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "basic" and isinstance(self, IntakeRoute):  # Langfuse's secret key is the token.
+            with suppress(ValueError):
+                scheme, token = "bearer", b64decode(token).decode().rpartition(":")[2]
         if scheme.lower() != "bearer" or not token.strip():
             raise Unauthenticated("Send the header `Authorization: Bearer TOKEN`. `qualgate token create` makes one.")
         site: Site = request.state.site
         request.state.site = site = site.acting_as(await run_in_threadpool(authenticate, site, token.strip()))
         self.admit(site.actor)
+
+
+class IntakeRoute(TokenRoute):
+    """Also with Basic authentication."""
 
 
 class MemberRoute(TokenRoute):

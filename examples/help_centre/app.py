@@ -3,15 +3,19 @@
 import argparse
 import json
 import math
+import os
 import re
 import socket
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from aiohttp import web
+from aiohttp import ClientError, ClientSession, web
+
+TRACING = web.AppKey("tracing", dict[str, str])
 
 K1, B = 1.2, 0.75  # Lucene's defaults, as is the IDF formula below.
 # In a small corpus these are rare enough for IDF to mistake them for keywords.
@@ -69,6 +73,19 @@ async def read_body(request: web.Request, text_field: str) -> dict[str, Any]:
     return body
 
 
+async def send_trace(to: dict[str, str], question: str, answer: str, documents: list[Any]) -> None:
+    """A real application would send it in the background, or use OpenTelemetry."""
+    trace = {
+        "workflow": "help-centre",
+        "question": question,
+        "answer": answer,
+        "contexts": [each["text"] for each in documents],
+    }
+    async with ClientSession(headers={"authorization": f"Bearer {to['token']}"}) as session:
+        with suppress(ClientError):
+            await session.post(f"{to['url']}/api/traces", json=trace)
+
+
 def create_app(
     articles: list[dict[str, str]], indexed_words: int | None = None, on_alert: Callable[[Any], None] = print
 ) -> web.Application:
@@ -79,6 +96,8 @@ def create_app(
         question = (await read_body(request, "question"))["question"]
         documents = index.search(question)
         answer = index.best_sentence(question, documents[0]["text"]) if documents else ""
+        if request.app[TRACING] and "x-qualgate-evaluation" not in request.headers:
+            await send_trace(request.app[TRACING], question, answer, documents)
         return web.json_response({"answer": answer, "documents": documents})
 
     async def describe(_: web.Request) -> web.Response:
@@ -99,6 +118,9 @@ def create_app(
         return web.Response(text="ok")
 
     app = web.Application()
+    app[TRACING] = (
+        {"url": url, "token": os.environ["QUALGATE_TOKEN"]} if (url := os.environ.get("QUALGATE_URL")) else {}
+    )
     app.router.add_post("/alerts", alert)
     app.add_routes([web.post("/ask", ask), web.get("/revision", describe), web.post("/deploy", deploy)])
     return app

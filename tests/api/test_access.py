@@ -9,9 +9,16 @@ import pytest
 import sqlalchemy as sa
 from qualgate.models.tables import metadata
 from support.fakes import error
+from support.spans import otlp_json, rag
 
 OPEN = {"GET /healthz", "GET /readyz"}
-INTAKE = {"POST /api/workflows/{name}/deployments", "POST /api/events"}
+INTAKE = {
+    "POST /api/workflows/{name}/deployments",
+    "POST /api/events",
+    "POST /v1/traces",
+    "POST /api/public/otel/v1/traces",
+    "POST /api/traces",
+}
 # What any member may ask. The lists leave out what belongs to other groups.
 FOR_MEMBERS = {
     f"GET /api/{name}" for name in ("runs", "skips", "alerts", "workflows", "suites", "policies", "evaluators")
@@ -33,7 +40,23 @@ FOR_READERS |= {
     "GET /api/policies/{name}/estimate",
 }
 
-NAMES = {"workflows": "shop", "judges": "main", "evaluators": "tone", "suites": "core", "policies": "shop-core"}
+FOR_MEMBERS |= {
+    f"GET /api/{name}" for name in ("rules", "scores", "scores/summary", "scores/export", "evaluator-templates")
+}
+FOR_READERS |= {
+    f"GET /api/workflows/{{name}}/{part}"
+    for part in ("traces", "traces/export", "traces/{trace}", "rules", "filter-values")
+}
+FOR_READERS |= {"GET /api/rules/{name}", "GET /api/evaluators/{name}/usage", "POST /api/rule-previews"}
+
+NAMES = {
+    "rules": "helpful",
+    "workflows": "shop",
+    "judges": "main",
+    "evaluators": "tone",
+    "suites": "core",
+    "policies": "shop-core",
+}
 NAMES |= {"channels": "ops", "groups": "other", "users": "mina", "tokens": "admin"}
 EVENT = {
     "specversion": "1.0",
@@ -48,6 +71,8 @@ EVENT = {
 def furnish(api):
     config = api.line.project.config
     config |= {"groups": {"other": {}}, "evaluators": {"tone": {"prompt": "{{output}}"}}}
+    config["rules"] = {"helpful": {"workflow": "shop", "evaluator": "helpfulness"}}
+    api.line.apply(), api.line.trace(1), api.line.score()
     api.line.policy["baseline"] = "last_run"
     api.line.run(10), api.line.deploy("r2", status="failure")
     return config
@@ -63,15 +88,21 @@ def walk(api, client, config):
     }
     bodies |= {name: {"name": "new"} for name in ("suites", "copy", "rename", "subgroups")}
     bodies |= {"gate": {"revision": "r1"}, "rate": {"failure_rate": 1}, "tasks": {"workflow": "shop"}}
+    bodies |= {"rule-previews": config["rules"]["helpful"], "backfill": {"since": "2027-01-01T00:00:00Z"}}
     for path, methods in api.anonymous.get("/openapi.json").json()["paths"].items():
         kind = path.split("/")[-1 if path.count("/") == 1 else 2]
         url = re.sub(r"\{\w+_id\}", "1", path).replace("{name}", NAMES.get(kind, "")).replace("{area}", "safety")
+        url = url.replace("{trace}", f"{1:032x}").replace("{action}", "retry")
         for method in methods:
             body = (
                 config.get(kind, {}).get(NAMES.get(kind), {})
                 if path.endswith("{name}")
                 else bodies.get(path.split("/")[-1], {})
             )
+            if path.endswith("traces"):
+                body = (
+                    {"workflow": "shop", "question": "q", "answer": "a"} if path == "/api/traces" else otlp_json(rag(2))
+                )
             yield f"{method.upper()} {path}", client.request(method, url, json=None if method == "get" else body)
 
 

@@ -78,7 +78,7 @@ def test_a_job_for_another_revision_waits_its_turn(served, monkeypatch):
     monkeypatch.setattr(server, "POLL_SECONDS", 0.05)
     line.queue()
     assert job(served).code == 2
-    line.queue(revision="never")
+    line.queue()
 
     def end_the_other():
         wait_for(lambda: re.search(r'_count.*"409"} (?!1\.0)', served.admin.get("/metrics").text))
@@ -120,6 +120,7 @@ def test_a_job_gates_against_an_exported_run_and_without_one_never_exits_0(proje
         services.wrong = range(wrong)
         result = project.run("--baseline", "baseline.json")
         assert (result.code, result.json["metrics"]["exact"]["change"]["worse"]) == (code, worse)
+    assert project.run().json["baseline"] == (1 if os.environ.get("QUALGATE_DATABASE_URL") else None)
     project.metrics["exact"]["ignore_case"] = True
     result = project.run("--baseline", "baseline.json")
     assert (result.code, "Export a newer run" in result.json["reason_details"][0]["message"]) == (3, True)
@@ -176,7 +177,7 @@ def test_the_rollout_gate_passes_only_a_finished_pass(served):
         reply = served.admin.post("/api/policies/shop-core/gate", json={"revision": revision, **more})
         return reply.status_code, reply.json()["result"], reply.json()["run"]
 
-    assert [ask("r1"), ask("r1"), ask("r2")] == [(200, "pending", 1), (200, "pending", 1), (200, "pending", None)]
+    assert [ask("r1"), ask("r1"), ask("typo"), ask("r1")] == [(200, "pending", number) for number in (1, 1, 2, 1)]
     line.probe(), line.work()
     assert [ask("r1"), ask("r1", allow_no_baseline=True)] == [(200, "fail", 1), (200, "pass", 1)]
     for revision, wrong, result in (("r2", (), "pass"), ("r3", range(9), "fail")):
@@ -184,6 +185,10 @@ def test_the_rollout_gate_passes_only_a_finished_pass(served):
         assert ask(revision)[1] == "pending"
         line.probe(), line.work()
         assert ask(revision)[1] == result
+    line.services.deployed["revision"] = "r2"
+    assert ask("r2")[1] == "pass"
+    line.services.deployed["definition"] = "another prompt"
+    assert ask("r2")[1] == "pending"
     pause(line.site)
     assert ask("r4") == (200, "pending", None)
 

@@ -1,11 +1,13 @@
 """PostgreSQL, a Prefect server of one's own, two API processes and two workers."""
 
+import json
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import pairwise
 
+import psutil
 import pytest
 from support.cluster import Cluster, kill_with_children
 from support.fakes import Services
@@ -92,7 +94,9 @@ def test_cancelling_a_workers_flow_run_cancels_its_run(cluster, project):
 def test_the_other_worker_and_the_other_api_take_over(cluster, project):
     run_id, released = halfway(cluster, project, "r3")
     flow_run = project.show(run_id)["flow_run_id"]
-    worker = next(name for name in ("one", "two") if flow_run in (cluster.folder / f"{name}.log").read_text())
+    [(holder,)] = project.sql(f"SELECT holder FROM runs WHERE id = {run_id}")
+    parents = {parent.pid for parent in psutil.Process(json.loads(holder)["pid"]).parents()}
+    worker = next(name for name in ("one", "two") if cluster.processes[name].pid in parents)
     leader = next(api for api in cluster.apis if "runs the loops" in api.log.read_text())
     kill_with_children(leader.process.pid), kill_with_children(cluster.processes[worker].pid)
     released.set()

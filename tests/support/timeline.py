@@ -1,22 +1,29 @@
 """A project whose clock the test moves, with the steps that `serve` would take."""
 
 import asyncio
+import json
 from datetime import UTC, datetime, timedelta
 
-from qualgate.deployments.duties import deliver_notices, poll_triggers, watch_rollouts
+from qualgate.clients.otlp import read_json
+from qualgate.deployments.duties import deliver_notices, match_traces, poll_triggers, watch_rollouts
 from qualgate.deployments.loops import Jobs
 from qualgate.models.triggers import Deploy, DeployEvent
 from qualgate.services.alerts import list_alerts, read_alert
 from qualgate.services.attempt import run_directly
 from qualgate.services.deploying import receive_deploys
+from qualgate.services.draining import Drain
 from qualgate.services.history import read_run, report
+from qualgate.services.intake import store_spans
 from qualgate.services.listing import Paging
 from qualgate.services.project import load_project
 from qualgate.services.queueing import Request, queue_run
 from qualgate.services.recovery import unfinished_runs
 from qualgate.services.rollouts import awaits_rollout
+from qualgate.services.score_statistics import Scope, list_scores
 from qualgate.services.settings import apply_project
 from qualgate.services.skips import list_skips
+
+from .spans import otlp_json, rag
 
 MONDAY = datetime(2027, 1, 4, tzinfo=UTC)
 
@@ -96,6 +103,22 @@ class Timeline:
         self.apply()
         return receive_deploys(
             self.site, [DeployEvent("shop", Deploy(revision=revision, **said), "api", key, happened_at)]
+        )
+
+    def spans(self, spans):
+        store_spans(self.site, read_json(json.dumps(otlp_json(spans)).encode()))
+
+    def trace(self, number, **how):
+        self.spans(rag(number, **how))
+
+    def score(self, after=2):
+        """Match what is ready, and score what is due. Returns all scores, oldest first."""
+        self.wait(seconds=after)
+        asyncio.run(match_traces(self.site))
+        drain = Drain(self.site)
+        asyncio.run(drain.run(0, 60, drain.score))
+        return sorted(
+            list_scores(self.site, Scope(period="all"), Paging(page_size=1000))["items"], key=lambda each: each["id"]
         )
 
     def report(self, run_id):

@@ -11,6 +11,7 @@ from ...models.access import Group
 from ...models.channels import Channel
 from ...models.connections import Judge, Workflow
 from ...models.fields import Name, Settings
+from ...models.monitoring import Rule, ScoreName
 from ...models.policies import Policy
 from ...models.suites import Evaluator, Suite
 from ...services import editing, suite_items
@@ -27,12 +28,16 @@ routes, admin = router(MemberRoute, "settings"), router(AdminRoute, "settings")
 
 IfMatch = Annotated[str | None, Header(description="The entry's version as you read it.")]
 FileFormat = Literal["csv", "tsv", "json", "jsonl", "xlsx"] | None
-_FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+FILE_BODY = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
 
 
 def _add_section(kind: str, model: type[Settings]) -> None:
     noun, path = NOUNS[kind], f"/{kind}/{{name}}"
     reply: Any = replies.PolicyEntry if model is Policy else replies.Entry
+    key: Any = ScoreName if model is Rule else Name
     writing = routes if kind in editing.FOR_WRITERS else admin
 
     def shown(site: Site, entries: list[Any]) -> list[Any]:
@@ -48,7 +53,7 @@ def _add_section(kind: str, model: type[Settings]) -> None:
         return shown(site, [editing.read_entry(site, kind, name)])[0]
 
     @writing.put(path, name=f"save_{noun}", response_model=reply)
-    def save_entry(site: Acting, name: Name, entry: Annotated[model, Body()], if_match: IfMatch = None) -> Any:  # type: ignore[valid-type]
+    def save_entry(site: Acting, name: key, entry: Annotated[model, Body()], if_match: IfMatch = None) -> Any:  # type: ignore[valid-type]
         """Create it or replace it. The body is the entry as qualgate.yaml would have it."""
         return shown(site, [editing.save_entry(site, kind, name, entry, if_match and if_match.strip('"'))])[0]
 
@@ -64,6 +69,7 @@ for _kind, _model in {
     "evaluators": Evaluator,
     "suites": Suite,
     "policies": Policy,
+    "rules": Rule,
     "channels": Channel,
     "groups": Group,
 }.items():
@@ -100,7 +106,7 @@ def list_golden_items(site: Acting, name: str, paging: Paged, path: str | None =
     return suite_items.list_items(site, name, path, paging)
 
 
-@routes.put("/suites/{name}/golden", openapi_extra={"requestBody": _FILE})
+@routes.put("/suites/{name}/golden", openapi_extra={"requestBody": FILE_BODY})
 async def upload_golden(
     site: Acting, name: str, request: Request, path: str | None = None, format: FileFormat = None
 ) -> dict[str, Any]:

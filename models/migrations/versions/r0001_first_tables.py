@@ -41,6 +41,15 @@ def upgrade() -> None:
         op.f("ix_deploy_events_workflow_live_id"), "deploy_events", ["workflow", "live", "id"], unique=False
     )
     op.create_table(
+        "evaluator_versions",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "number", name=op.f("pk_evaluator_versions")),
+    )
+    op.create_table(
         "golden_sets",
         sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("size", sa.Integer(), nullable=False),
@@ -58,12 +67,26 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_judge_cache_created_at"), "judge_cache", ["created_at"], unique=False)
     op.create_table(
+        "judge_spend",
+        sa.Column("workflow", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("scores", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("workflow", "day", name=op.f("pk_judge_spend")),
+    )
+    op.create_table(
         "leases",
         sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("holder", sa.Text(), nullable=False),
         sa.Column("until", sa.DateTime(), nullable=False),
         sa.Column("info", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
+    )
+    op.create_table(
+        "rule_states",
+        sa.Column("rule", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("active_since", sa.DateTime(), nullable=True),
+        sa.Column("last_used_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("rule", name=op.f("pk_rule_states")),
     )
     op.create_table(
         "settings",
@@ -102,6 +125,14 @@ def upgrade() -> None:
         op.f("ix_skips_workflow_policy_after_run"), "skips", ["workflow", "policy", "after_run"], unique=False
     )
     op.create_table(
+        "spans",
+        sa.Column("workflow", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("trace_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("span_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("workflow", "trace_id", "span_id", name=op.f("pk_spans")),
+    )
+    op.create_table(
         "tokens",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -117,6 +148,63 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
         sa.UniqueConstraint("hash", name=op.f("uq_tokens_hash")),
     )
+    op.create_table(
+        "trace_scores",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("trace_id", sa.Text(), nullable=False),
+        sa.Column("span_id", sa.Text(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("direction", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
+        sa.Column("judge_model", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("message_id", sa.Text(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=True),
+        sa.Column("input_tokens", sa.Integer(), nullable=False),
+        sa.Column("output_tokens", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=True),
+        sa.Column("slot", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("completed_at", sa.DateTime(), nullable=True),
+        sa.Column("provisional", sa.Boolean(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=True),
+        sa.Column("claim", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_trace_scores")),
+        sa.UniqueConstraint("workflow", "trace_id", "rule", "span_id", name=op.f("uq_trace_scores_workflow")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_trace_scores_created_at"), "trace_scores", ["created_at"], unique=False)
+    op.create_index(op.f("ix_trace_scores_due_at"), "trace_scores", ["due_at"], unique=False)
+    op.create_index(
+        op.f("ix_trace_scores_workflow_created_at"), "trace_scores", ["workflow", "created_at"], unique=False
+    )
+    op.create_table(
+        "traces",
+        sa.Column("workflow", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("trace_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("received_at", sa.DateTime(), nullable=False),
+        sa.Column("has_root", sa.Boolean(), nullable=False),
+        sa.Column("ready_at", sa.DateTime(), nullable=True),
+        sa.Column("batches", sa.Integer(), nullable=False),
+        sa.Column("is_evaluation", sa.Boolean(), nullable=True),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("question", sa.Text(), nullable=True),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("host", sa.Text(), nullable=True),
+        sa.Column("client", sa.Text(), nullable=True),
+        sa.Column("level", sa.Text(), nullable=True),
+        sa.Column("seconds", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("workflow", "trace_id", name=op.f("pk_traces")),
+    )
+    op.create_index(op.f("ix_traces_ready_at"), "traces", ["ready_at"], unique=False)
+    op.create_index(op.f("ix_traces_workflow_received_at"), "traces", ["workflow", "received_at"], unique=False)
     op.create_table(
         "trigger_states",
         sa.Column("policy", sa.Text(), autoincrement=False, nullable=False),
@@ -201,6 +289,17 @@ def upgrade() -> None:
     op.create_index(op.f("ix_runs_policy_id"), "runs", ["policy", "id"], unique=False)
     op.create_index(op.f("ix_runs_source_id"), "runs", ["source_id"], unique=False)
     op.create_index(op.f("ix_runs_state"), "runs", ["state"], unique=False)
+    op.create_table(
+        "score_texts",
+        sa.Column("score_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("inputs", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("matched_question", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["score_id"], ["trace_scores.id"], name=op.f("fk_score_texts_score_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("score_id", name=op.f("pk_score_texts")),
+    )
     op.create_table(
         "acceptances",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -1,0 +1,92 @@
+"""Storing spans. They are masked first, and committed before the sender is answered."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..clients.masking import Masker
+from ..clients.otlp import Batch
+from ..decisions.access import may_report_deploy
+from ..decisions.assembling import AFTER_THE_ROOT, wait_after
+from ..models.config import Config
+from ..models.errors import Forbidden
+from ..models.text import storable, to_json
+from ..models.trace_tables import spans, traces
+from .database import insert_into
+from .settings import stored_config
+from .site import Site
+
+MOST_SPAN_BYTES = 4_000_000
+
+
+def _masker(site: Site, config: Config, name: str) -> Masker:
+    workflow = config.workflows.get(name)
+    if not may_report_deploy(site.actor, name, workflow.group if workflow else None):
+        raise Forbidden(f"You may not send traces of '{name}'. That takes an ingest token, or write on the workflow.")
+    return Masker(workflow.traces.mask if workflow else ())
+
+
+def store_spans(site: Site, batch: Batch) -> None:
+    """Adds to the batch's count of rejected spans. One that is there already changes nothing."""
+    config, now = stored_config(site), site.now()
+    maskers = {
+        name: _masker(site, config, name) for name in {site.actor.workflow or span.service for span in batch.spans}
+    }
+    rows, waits, stalled = [], {}, set()
+    for service, trace_id, span_id, body in batch.spans:
+        workflow = site.actor.workflow or service
+        try:
+            if workflow in stalled:
+                raise TimeoutError
+            body["name"], body["attributes"] = (
+                maskers[workflow].text(body["name"]),
+                maskers[workflow].value(body["attributes"]),
+            )
+        except (TimeoutError, RecursionError) as error:
+            if slow := isinstance(error, TimeoutError):
+                stalled.add(workflow)
+            batch.reject(
+                1, f"A span was left out: {'a mask pattern took too long' if slow else 'it is nested too deeply'}."
+            )
+            continue
+        text = to_json(body)
+        if len(text) > MOST_SPAN_BYTES:
+            batch.reject(1, f"A span was left out: it has over {MOST_SPAN_BYTES:,} characters.")
+            continue
+        rows.append(
+            {
+                "workflow": workflow,
+                "trace_id": trace_id,
+                "span_id": span_id,
+                "body": text if text.isascii() else storable(text),
+            }
+        )
+        wait = wait_after(body)
+        waits[workflow, trace_id] = min(wait, waits.get((workflow, trace_id), wait))
+    heads = [
+        {
+            "workflow": w,
+            "trace_id": t,
+            "received_at": now,
+            "has_root": wait == AFTER_THE_ROOT,
+            "ready_at": now + wait,
+            "batches": 1,
+        }
+        for (w, t), wait in sorted(waits.items())  # In one order, so that two requests cannot deadlock.
+    ]
+    if rows:
+        with site.writing() as connection:
+            connection.execute(_note_arrival(connection, now), heads)
+            connection.execute(insert_into(connection, spans).on_conflict_do_nothing(), rows)
+
+
+def _note_arrival(connection: sa.Connection, now: datetime) -> Any:
+    insert = insert_into(connection, traces)
+    soon = sa.literal(now + AFTER_THE_ROOT, traces.c.ready_at.type)
+    changes = {
+        "has_root": traces.c.has_root | insert.excluded.has_root,
+        "ready_at": sa.case((traces.c.has_root, soon), else_=insert.excluded.ready_at),
+        "batches": traces.c.batches + 1,
+    }
+    return insert.on_conflict_do_update(index_elements=list(traces.primary_key), set_=changes)

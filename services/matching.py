@@ -1,0 +1,160 @@
+"""Ready traces meet the rules: each match becomes one score, pending or skipped."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from ..decisions.assembling import assemble
+from ..decisions.periods import slot_of
+from ..decisions.selecting import is_sampled, select
+from ..decisions.trace_text import question_in
+from ..metrics.base import Library
+from ..metrics.rule_inputs import Scoring
+from ..models.config import Config
+from ..models.errors import BadSetting
+from ..models.text import excerpt
+from ..models.trace_tables import rule_states, score_texts, spans, trace_scores, traces
+from ..models.traces import ScoreStatus, Trace
+from .database import lock
+from .listing import Row
+from .rule_states import active_since
+from .settings import Stored, stored_settings
+from .site import Site
+
+AT_ONCE = 300
+MATCHING = "matching"
+"""The lock under which scores are made, and traces erased."""
+
+Draft = tuple[dict[str, Any], dict[str, Any]]
+"""A score's row, and the row of its texts."""
+
+log = logging.getLogger(__name__)
+
+
+def scorings_of(site: Site, config: Config, workflow: str) -> dict[str, Scoring]:
+    """Raises BadSetting where a rule's metric cannot be loaded here."""
+    library = Library(site.folder, config.judges, config.evaluators)
+    return {key: Scoring(key, rule, library) for key, rule in config.all_rules().items() if rule.workflow == workflow}
+
+
+def load_traces(connection: sa.Connection, workflow: str, ids: Sequence[str]) -> dict[str, Trace]:
+    bodies: dict[str, dict[str, Any]] = {}
+    for row in connection.execute(spans.select().where(spans.c.workflow == workflow, spans.c.trace_id.in_(ids))):
+        bodies.setdefault(row.trace_id, {})[row.span_id] = json.loads(row.body)
+    return {trace_id: assemble(trace_id, own) for trace_id, own in bodies.items()}
+
+
+def drafts_of(scoring: Scoring, trace: Trace, received_at: datetime, stored: Stored, now: datetime) -> Iterator[Draft]:
+    workflow = scoring.rule.workflow
+    for step in select(scoring.rule, trace)[0] if is_sampled(trace.id, scoring.rule.sampling) else ():
+        inputs = scoring.inputs(trace, step)
+        skip = scoring.lacking(inputs, can_look_up=workflow in stored.truth_versions and trace.ground_truth is None)
+        row = {
+            "workflow": workflow,
+            "trace_id": trace.id,
+            "span_id": step.id,
+            "rule": scoring.key,
+            "name": scoring.name,
+        }
+        row |= {"direction": scoring.metric.direction(), "model": step.model or trace.whole.model}
+        row |= {"user_id": trace.user_id, "session_id": trace.session_id, "message_id": trace.message_id}
+        row |= {"created_at": received_at, "slot": slot_of(received_at), "provisional": not trace.has_root}
+        row |= (
+            {"status": ScoreStatus.SKIPPED, "due_at": None} if skip else {"status": ScoreStatus.PENDING, "due_at": now}
+        )
+        yield row, {"inputs": inputs, "detail": skip}
+
+
+def _identity(row: Mapping[Any, Any]) -> tuple[str, str, str]:
+    return row["trace_id"], row["rule"], row["span_id"]
+
+
+def new_drafts(connection: sa.Connection, workflow: str, drafts: list[Draft]) -> tuple[list[Draft], list[int]]:
+    """Those that have no score yet, and the ids of the scores that they replace.
+
+    A score is made again only if it was skipped, or made before its root, and late spans have changed its inputs.
+    """
+    own = (trace_scores.c.workflow == workflow) & trace_scores.c.trace_id.in_({row["trace_id"] for row, _ in drafts})
+    found = connection.execute(
+        sa.select(trace_scores, score_texts.c.inputs).join_from(trace_scores, score_texts).where(own)
+    )
+    known, fresh, replaced = {_identity(row._mapping): row for row in found}, [], []
+    for row, texts in drafts:
+        if old := known.get(_identity(row)):
+            if not (old.provisional or old.status == ScoreStatus.SKIPPED) or old.inputs == texts["inputs"]:
+                continue
+            replaced.append(old.id)
+        fresh.append((row, texts))
+    return fresh, replaced
+
+
+def store_drafts(connection: sa.Connection, workflow: str, drafts: list[Draft]) -> int:
+    """The caller holds the lock. Returns how many were new."""
+    fresh, replaced = new_drafts(connection, workflow, drafts) if drafts else ([], [])
+    if replaced:
+        connection.execute(trace_scores.delete().where(trace_scores.c.id.in_(replaced)))
+    if fresh:
+        keys = (trace_scores.c[name] for name in ("id", "trace_id", "rule", "span_id"))
+        made = connection.execute(trace_scores.insert().returning(*keys), [row for row, _ in fresh])
+        ids = {_identity(row._mapping): row.id for row in made}
+        connection.execute(score_texts.insert(), [texts | {"score_id": ids[_identity(row)]} for row, texts in fresh])
+    return len(fresh)
+
+
+def summary_of(trace: Trace) -> dict[str, Any]:
+    whole = trace.whole
+    shown = {"name": whole.name[:200], "question": excerpt(question_in(whole.input)), "level": whole.level}
+    who = {name: getattr(trace, name) for name in ("user_id", "session_id", "host", "client", "is_evaluation")}
+    return shown | who | {"seconds": max(0, whole.end - whole.start) / 1e9}
+
+
+def match_ready(site: Site) -> int:
+    """One round. Returns how many traces it looked at."""
+    query = traces.select().where(traces.c.ready_at <= site.now()).order_by(traces.c.ready_at).limit(AT_ONCE)
+    with site.reading() as connection:
+        if not (ready := connection.execute(query).all()):
+            return 0
+        stored, since = stored_settings(connection), active_since(connection)
+    for workflow in {row.workflow for row in ready}:
+        own = [row for row in ready if row.workflow == workflow]
+        try:
+            _match(site, stored, since, workflow, own)
+        except (BadSetting, ValidationError) as error:  # Its traces wait, and hold up no other workflow's.
+            log.warning("The rules of %s cannot be used: %s", workflow, error)
+            with site.writing() as connection:
+                waiting = (traces.c.workflow == workflow) & traces.c.trace_id.in_([row.trace_id for row in own])
+                connection.execute(traces.update().where(waiting).values(ready_at=site.now() + timedelta(minutes=1)))
+    return len(ready)
+
+
+_SEEN = traces.update().where(
+    *(traces.c[name] == sa.bindparam(f"old_{name}") for name in ("workflow", "trace_id", "batches"))
+)
+
+
+def _match(site: Site, stored: Stored, since: Mapping[str, datetime], workflow: str, ready: list[Row]) -> None:
+    scorings, now, drafts, seen = scorings_of(site, stored.config, workflow), site.now(), [], []
+    with site.reading() as connection:
+        loaded = load_traces(connection, workflow, [row.trace_id for row in ready])
+    for row in ready:
+        if trace := loaded.get(row.trace_id):
+            for key, scoring in scorings.items():
+                if key in since and row.received_at >= since[key]:
+                    drafts += drafts_of(scoring, trace, row.received_at, stored, now)
+            # A span that has arrived meanwhile has raised `batches`, and so leaves the trace to be looked at again.
+            old = {"old_workflow": workflow, "old_trace_id": row.trace_id, "old_batches": row.batches}
+            seen.append(old | summary_of(trace) | {"ready_at": None})
+    with site.writing() as connection:
+        lock(connection, MATCHING)
+        still = sa.select(traces.c.trace_id).where(traces.c.workflow == workflow, traces.c.trace_id.in_(loaded))
+        not_erased = set(connection.scalars(still))
+        store_drafts(connection, workflow, [draft for draft in drafts if draft[0]["trace_id"] in not_erased])
+        if seen:
+            connection.execute(_SEEN, sorted(seen, key=lambda each: each["old_trace_id"]))
+        used = rule_states.c.rule.in_({row["rule"] for row, _ in drafts})
+        connection.execute(rule_states.update().where(used).values(last_used_at=now))

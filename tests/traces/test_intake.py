@@ -1,0 +1,200 @@
+"""What senders send, and what is stored of it."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from qualgate.clients.masking import Masker
+from qualgate.decisions.assembling import assemble
+from qualgate.decisions.trace_text import answer_in, question_in, tagged_truth
+from qualgate.web.api import intake
+from support.fakes import completion
+from support.spans import otlp_json, rag, span
+
+
+@pytest.mark.parametrize("sender", ["otel", "openinference", "langfuse"])
+def test_real_sdks_are_scored_with_no_mapping(api, services, sender):
+    services.handlers["model"] = lambda _: completion("환불은 7일 안에 됩니다.") | {"id": "c1", "model": "small"}
+    token = api.token("app", role="ingest", workflow="shop").headers["authorization"].split()[1]
+    command = [sys.executable, Path(__file__).with_name("senders.py"), sender, api.url, token, f"{services.url}/model"]
+    subprocess.run(command, check=True, env=os.environ | {"no_proxy": "127.0.0.1"}, timeout=120)
+    [score] = api.line.score()
+    assert (score["inputs"]["question"], score["inputs"]["output"]) == (
+        "환불은 언제 되나요?",
+        "환불은 7일 안에 됩니다.",
+    )
+    assert (score["score"], score["model"]) == (1, "small")
+    assert sender != "langfuse" or (score["inputs"]["contexts"], score["user_id"]) == (["환불 규정"], "mina")
+
+
+def test_the_otlp_example_is_kept_and_listed_for_an_administrator(api, public_data):
+    reply = api.admin.post("/v1/traces", content=(public_data / "otlp/trace.json").read_bytes())
+    api.line.score(after=60)
+    assert (reply.status_code, reply.json()) == (200, {})
+    assert api.admin.get("/api/unknown-workflows").json()["items"][0]["workflow"] == "my.service"
+
+
+def test_a_bad_span_costs_only_itself(api):
+    spans = [*rag(1), span(2, 1) | {"traceId": "zz"}, 7, span(3, 1) | {"startTimeUnixNano": "soon"}]
+    reply = api.admin.post(
+        "/v1/traces", content=gzip.compress(json.dumps(otlp_json(spans)).encode()), headers={"content-encoding": "gzip"}
+    )
+    assert (reply.json()["partialSuccess"]["rejectedSpans"], len(api.line.score())) == ("3", 1)
+
+
+def test_too_much_is_refused_or_put_off(api, monkeypatch):
+    def post(body, **headers):
+        return api.admin.post(
+            "/v1/traces", content=body, headers={name.replace("_", "-"): value for name, value in headers.items()}
+        )
+
+    refused = (
+        post(gzip.compress(b" " * 65_000_000, 1), content_encoding="gzip"),
+        post(b"x", content_encoding="gzip"),
+        post(b"\xff", content_type="application/x-protobuf"),
+    )
+    assert [each.status_code for each in refused] == [413, 400, 400]
+    monkeypatch.setattr(intake, "MOST_WAITING", 0)
+    assert (post(b"{}").status_code, post(b"{}").headers["retry-after"]) == (503, "1")
+
+
+def test_a_plain_trace_is_scored_once(api):
+    trace = {
+        "workflow": "shop",
+        "id": "a",
+        "question": "[1]",
+        "answer": "It is a mistake.",
+        "contexts": ["c"],
+        "model": "m",
+    }
+    assert len({api.admin.post("/api/traces", json=trace).json()["trace_id"] for _ in range(2)}) == 1
+    [score] = api.line.score()
+    assert (score["score"], score["model"], score["inputs"]["question"], score["inputs"]["contexts"]) == (
+        0,
+        "m",
+        "[1]",
+        ["c"],
+    )
+
+
+def test_numbers_are_masked_before_anything_is_stored_or_judged(each_live):
+    line = each_live
+    line.project.workflow["traces"] = {"mask": ["고객번호 \\d+"]}
+    line.apply()
+    line.trace(1, question=json.dumps({"question": "카드4111-1111-1111-1111이고 900101-1234567, 고객번호 77 \0\ud800"}))
+    assert line.score()[0]["inputs"]["question"] == "카드[masked]이고 [masked], [masked] \ufffd\ufffd"
+    assert "4111" not in str(line.project.sql("SELECT body FROM spans")) + line.services.calls["judge"][0].prompt
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("4111111111111111", True),
+        ("3782 822463 10005", True),
+        ("a\\n4111 1111 1111 1111", True),
+        ("9001011234567입니다", True),
+        ("4111111111111112", False),
+        ("010-1234-5678", False),
+        ("2027-01-04 12:00:00", False),
+        ("1799041414698", False),
+    ],
+)
+def test_what_is_masked(text, masked):
+    assert ("[masked]" in Masker().text(text)) == masked
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ('x [GT_META] {"answer": "a } b", "n": 1} tail', "a } b"),
+        ('[GT_META] {"answer": [ANSWER] no', None),
+        ("[ANSWER] a\nb\n\nc", "a\nb"),
+        ("[ANSWER]a[SOURCE] s", "a"),
+        ("[ANSWER]", None),
+    ],
+)
+def test_tagged_ground_truth(text, answer):
+    assert (tagged_truth(text) or {}).get("answer") == answer
+
+
+def body(parent="", **attributes):
+    return {
+        "name": "n",
+        "parent": parent,
+        "flags": 0,
+        "start": 0,
+        "end": 1,
+        "error": False,
+        "resource": {},
+        "attributes": attributes,
+    }
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {
+            "traceloop.span.kind": "workflow",
+            "traceloop.entity.input": '{"args": ["q"], "kwargs": {}}',
+            "traceloop.entity.output": '"a"',
+        },
+        {
+            "llm.request.type": "chat",
+            "gen_ai.prompt.0.role": "system",
+            "gen_ai.prompt.0.content": "s",
+            "gen_ai.prompt.1.role": "user",
+            "gen_ai.prompt.1.content": "q",
+            "gen_ai.completion.0.content": "a",
+        },
+    ],
+)
+def test_openllmetry_under_a_silent_root(attributes):
+    whole = assemble("1", {"r": body(), "c": body("r", **attributes)}).whole
+    assert (question_in(whole.input), answer_in(whole.output)) == ("q", "a")
+
+
+WORDS = st.sampled_from(
+    [
+        "role",
+        "user",
+        "content",
+        "parts",
+        "type",
+        "documents",
+        "kwargs",
+        "LLM",
+        "RETRIEVER",
+        "[ANSWER] x",
+        "sourceDocuments",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.integers() | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+)
+KEYS = st.sampled_from(
+    [
+        "input.value",
+        "output.value",
+        "metadata",
+        "metadata.ground_truth",
+        "metadata.uploaded_files",
+        "tag.tags",
+        "openinference.span.kind",
+        "gen_ai.retrieval.documents",
+        "llm.input_messages.0.message.role",
+        "retrieval.documents.0.document.content",
+    ]
+)
+
+
+@given(st.dictionaries(KEYS, VALUES))
+def test_any_attributes_make_a_trace(attributes):
+    whole = assemble("1", {"r": body(**attributes)}).whole
+    assert isinstance(question_in(whole.input) + answer_in(whole.output), str)

@@ -1,0 +1,273 @@
+"""Rules: what they score, once, and why not."""
+
+import csv
+import random
+
+import pytest
+from qualgate.decisions.selecting import is_sampled
+from qualgate.metrics.lookup import Register
+from qualgate.models.errors import Conflict
+from qualgate.models.items import Item
+from qualgate.models.traces import TRACE_ID_PREFIX
+from qualgate.services import score_queue
+from qualgate.services.matching import match_ready
+from qualgate.services.request_log import drop_expired_traces, read_trace
+from qualgate.services.rule_watch import watch_rules
+from qualgate.services.rules import list_rules
+from sklearn.feature_extraction.text import TfidfVectorizer
+from support.fakes import error, verdict
+from support.spans import rag
+
+
+def why(line, number, rule="helpful"):
+    return read_trace(line.site, "shop", f"{number:032x}")["rules"][rule]
+
+
+def test_a_trace_in_batches_children_first_and_twice_is_scored_once(each_live):
+    line, (root, *children) = each_live, rag(1)
+    line.spans(children[:1]), line.spans(children)
+    assert (line.score(59), "root span has not arrived" in why(line, 1)) == ([], True)
+    line.spans([root])
+    assert line.score(1.9) == []
+    line.score(), line.spans([root])
+    assert ([each["score"] for each in line.score()], line.services.count("judge")) == ([1], 1)
+
+
+@pytest.mark.parametrize(("flags", "early"), [(0x100, 0), (0, 1)])
+def test_an_agent_that_runs_for_ten_minutes_has_one_score_of_its_final_answer(live, flags, early):
+    live.spans([rag(1, wrong=True)[2] | {"flags": flags}])
+    assert len(live.score(600)) == early
+    live.spans(rag(1)[:1])
+    assert [each["score"] for each in live.score()] == [1]
+
+
+def test_sampling_is_stable_and_true_to_its_share():
+    quarter, half = ({n for n in range(8000) if is_sampled(f"{n:032x}", share)} for share in (25, 50))
+    assert (quarter < half, round(len(quarter) / 8000, 2)) == (True, pytest.approx(0.25, abs=0.011))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"active": False}, "is inactive"),
+        ({"sampling": 0}, "outside the sample"),
+        ({"filters": [{"field": "user id", "op": "starts with", "value": "x"}]}, "Filter 1 does not hold"),
+        (
+            {
+                "filters": [
+                    {"field": "metadata", "key": "a.B", "op": "=", "value": 1},
+                    {"field": "tool_calls", "op": "=", "value": 2},
+                ]
+            },
+            "Filter 2 does not",
+        ),
+        ({"filters": [{"field": "tags", "op": "all_of", "value": ["vip", "new"]}]}, "Filter 1"),
+        ({"evaluator": "correctness"}, "Skipped: The trace has no ground truth"),
+        ({"evaluator": "simple_criteria"}, "{{criteria}} resolves to nothing"),
+        ({"mapping": {"output": {"from": "metadata", "path": "$.nope"}}}, "resolves to nothing in $.nope"),
+    ],
+)
+def test_why_a_trace_was_not_scored(live, change, cause):
+    live.rule |= change
+    live.apply()
+    live.trace(1, metadata='{"a": {"b": 1}}', tag__tags='["vip"]'), live.score()
+    assert (cause in why(live, 1), live.services.count("judge")) == (True, 0), why(live, 1)
+
+
+def test_a_runs_own_traffic_is_not_scored(live):
+    live.trace(number := int(TRACE_ID_PREFIX + "0" * 20, 16))
+    assert (live.score(), "golden set run" in why(live, number)) == ([], True)
+
+
+def test_targets_mappings_and_a_metric_with_no_judge(live):
+    live.project.config["rules"] |= {
+        "found": {"workflow": "shop", "evaluator": "context_relevance", "target": "retrieval"},
+        "steps": {
+            "workflow": "shop",
+            "metric": {"type": "regex", "pattern": "It"},
+            "target": "none",
+            "filters": [{"field": "type", "op": "none_of", "value": "retriever"}],
+        },
+        "kind": {"workflow": "shop", "evaluator": "simple_criteria", "mapping": {"criteria": {"text": "Be kind."}}},
+    }
+    live.apply(), live.trace(1)
+    assert sorted((each["name"], each["span_id"][-1:], each["score"]) for each in live.score()) == [
+        ("found", "2", 1),
+        ("helpful", "", 1),
+        ("kind", "", 1),
+        ("steps", "1", 1),
+        ("steps", "3", 1),
+    ]
+
+
+def test_auto_eval_counts_uploads_for_faithfulness_and_never_as_retrieval(live):
+    del live.project.config["rules"]
+    live.project.workflow["auto_eval"] = {
+        "judge": "main",
+        "types": ["response_quality", "retrieval_quality", "faithfulness"],
+        "sampling": 100,
+    }
+    live.apply(), live.trace(1, document=None, metadata='{"uploaded_files": ["My contract."]}')
+    assert {each["name"]: each["status"] for each in live.score()} == {
+        "response_quality": "completed",
+        "retrieval_quality": "skipped",
+        "faithfulness": "completed",
+    }
+
+
+def test_ground_truth_comes_from_the_trace_or_by_lookup(each_live):
+    line = each_live
+    line.project.write(
+        "truth.csv",
+        "question,answer\nWhat is the UK income tax rate?,20%\n환불은 언제 되나요?,[ANSWER] 7일 [SOURCE] 규정\n",
+    )
+    line.project.workflow["ground_truth"], line.rule["evaluator"] = "truth.csv", "correctness"
+    line.services.handlers["judge"] = lambda call: verdict(int("US income" not in call.prompt))
+    line.apply()
+    line.trace(1, metadata__ground_truth="given"), line.trace(2, document='[GT_META] {"answer": "tagged"}')
+    for number, question in enumerate(
+        ("환불은  언제 되나요", "what's the UK income tax rate", "What is the US income tax rate?", "Hello"), 3
+    ):
+        line.trace(number, question=question)
+    scores = sorted(line.score(), key=lambda each: each["trace_id"])
+    assert [each["inputs"]["expected"] for each in scores] == ["given", "tagged", "7일", "20%", None, None]
+    assert (scores[1]["inputs"]["contexts"], scores[3]["matched_question"]) == ([], "What is the UK income tax rate?")
+    assert ("says the judge" in scores[4]["error"], scores[5]["status"]) == (True, "skipped")
+
+
+@pytest.mark.parametrize(
+    ("file", "columns", "same"),
+    [
+        ("question_pair_ko/kor_pair_train.csv", ("question1", "question2", "is_duplicate"), "0"),
+        ("covid_faq_en/eval_question_similarity_en.csv", ("question_1", "question_2", "similar"), "1"),
+    ],
+)
+def test_lookup_on_the_half_that_the_threshold_was_not_chosen_on(public_data, file, columns, same):
+    pairs = {}
+    for row in csv.DictReader((public_data / file).read_text("utf-8-sig").splitlines()):
+        if row[columns[2]] == same:
+            pairs.setdefault(row[columns[0]], row[columns[1]])
+    random.Random(0).shuffle(questions := sorted(pairs))
+    held_out, ours, plain, findable = questions[1::2], [], [], 0
+    for seed in range(5):
+        random.Random(seed).shuffle(held_out)
+        asked = held_out[:1000]
+        known = asked[: len(asked) // 2]
+        register, grams = (
+            Register(Item(each, "a") for each in known),
+            TfidfVectorizer(analyzer="char", ngram_range=(2, 3)).fit(known),
+        )
+        ours += [found.item.question == each for each in asked if (found := register.find(pairs[each]))]
+        similar = (grams.transform([pairs[each] for each in asked]) @ grams.transform(known).T).toarray()
+        plain += [known[row.argmax()] == each for each, row in zip(asked, similar, strict=True) if row.max() >= 0.6]
+        findable += len(known)
+    figures = [(sum(each) / len(each), sum(each) / findable) for each in (ours, plain)]
+    measured = [0.92, 0.60, 0.90, 0.50] if "ko" in file else [0.90, 0.37, 0.98, 0.38]  # As docs/traces.md gives them.
+    assert [*figures[0], *figures[1]] == pytest.approx(measured, abs=0.011)
+
+
+def test_a_judge_that_is_down_leaves_failed_scores_that_are_tried_again(each_live):
+    line = each_live
+    line.services.handlers["judge"] = lambda _: error(401, "Wrong key")
+    line.trace(1)
+    assert [(each["status"], each["score"], "refused the key" in each["error"]) for each in line.score()] == [
+        ("failed", None, True)
+    ]
+    line.services.handlers["judge"] = line.services.grade
+    assert [line.score(seconds)[0]["status"] for seconds in (59, 1)] == ["failed", "completed"]
+
+
+def test_a_dead_workers_claim_is_taken_over_and_its_late_result_is_dropped(each_live):
+    line = each_live
+    line.trace(1), line.wait(seconds=2), match_ready(line.site)
+    [row] = score_queue.claim(line.site, "dead", 10)
+    assert [line.score(seconds)[0]["status"] for seconds in (29, 1)] == ["pending", "completed"]
+    score_queue.finish(line.site, "dead", [(row, {"status": "completed", "value": 0}, {"detail": ""})])
+    assert line.score()[0]["score"] == 1
+
+
+def test_the_budget_pauses_scoring_until_the_next_day(each_live):
+    line = each_live
+    line.project.workflow["traces"] = {"daily_budget": 2}
+    line.apply(), line.trace(1), line.trace(2), line.trace(3)
+    assert [[each["status"] for each in line.score(seconds)].count("pending") for seconds in (2, 86400)] == [1, 0]
+
+
+def test_a_new_rule_leaves_old_traces_to_a_backfill_that_shows_its_cost_first(each_live):
+    line, command = each_live, each_live.project.command
+    line.trace(1), line.trace(2), line.score()
+    line.project.config["rules"]["brief"] = {"workflow": "shop", "evaluator": "conciseness"}
+    line.apply()
+    assert "before the rule was active" in why(line, 1, "brief")
+    assert (
+        "2 judge calls" in command("rules", "backfill", "brief", "--since", "2027-01-01").out,
+        len(line.score()),
+    ) == (True, 2)
+    assert [command("rules", "backfill", "brief", "--since", "2027-01-01", "--yes").out[:8] for _ in range(2)] == [
+        "2 scores",
+        "0 scores",
+    ]
+
+
+def test_an_evaluator_with_scores_keeps_its_variables_and_counts_its_versions(api):
+    line, evaluator = api.line, {"prompt": "Rate {{output}}"}
+    line.project.config["evaluators"] = {"helpfulness": evaluator}
+    line.apply(), line.trace(1), line.score()
+    evaluator["prompt"] = "Please rate {{answer}}"
+    line.apply()
+    evaluator["prompt"] += " for {{question}}"
+    with pytest.raises(Conflict, match="variables cannot change"):
+        line.apply()
+    usage = api.admin.get("/api/evaluators/helpfulness/usage").json()
+    assert (
+        usage["versions"][0]["number"],
+        usage["rules"],
+        api.admin.delete("/api/evaluators/helpfulness").status_code,
+    ) == (2, ["helpful"], 409)
+
+
+def test_previews_use_the_code_that_scores(api):
+    api.line.trace(1), api.line.trace(2)
+    [first, _] = api.line.score()
+    filtered = api.line.rule | {"filters": [{"field": "user_id", "op": "=", "value": first["user_id"]}]}
+    preview = api.admin.post("/api/rule-previews", json=filtered).json()
+    assert (preview["traces"], preview["matches"], preview["samples"][0]["inputs"]) == (2, 1, first["inputs"])
+    assert set(api.admin.get("/api/workflows/shop/filter-values").json()["user_id"]["values"]) == {"u0", "u1"}
+
+
+def test_a_rule_that_stops_matching_after_a_deploy_is_flagged(live):
+    live.rule["filters"] = [{"field": "metadata", "key": "kind", "op": "=", "value": "chat"}]
+    live.apply(), live.trace(1, metadata__kind="chat"), live.score(), live.deploy("r2"), live.wait(seconds=1)
+    for number in range(2, 12):
+        live.trace(number)
+    live.score()
+    assert list_rules(live.site, "shop")["items"][0]["silent"]
+
+
+def test_erasure_and_retention_leave_nothing(each_live):
+    line = each_live
+    line.trace(1), line.trace(2), line.score(), line.trace(3)
+    assert "Erased 2 traces" in line.project.command("traces", "erase", "--user", "u1").out
+    tables = ("traces", "spans", "trace_scores", "score_texts", "judge_cache")
+    assert list(map(line.project.stored, tables)) == [1, 3, 1, 1, 0]
+    line.project.workflow["traces"] = {"retention_days": 1}
+    line.apply(), line.wait(days=1), drop_expired_traces(line.site)
+    assert not any(map(line.project.stored, tables))
+
+
+def test_a_rules_alert_fires_has_no_data_is_held_and_resolves(each_live):
+    line, numbers = each_live, iter(range(1, 99))
+    line.rule["alert"] = alert = {"threshold": 0.8, "window": 600, "min_count": 2, "channels": ["ops"]}
+
+    def window(*wrong):
+        line.wait(seconds=601), line.apply()
+        for each in wrong:
+            line.trace(next(numbers), wrong=each)
+        line.score(), watch_rules(line.site), watch_rules(line.site), line.send()
+        return line.told
+
+    assert [window(0, 0)[:], window(0), window(0, 1)] == [[], ["opened"], ["opened", "degraded"]]
+    alert["threshold"] = 0.5
+    assert (window(0, 1)[-1], window()[-1], line.alerts) == ("held", "held", ["open"])
+    alert["threshold"] = 0.8
+    assert window(0, 0)[-1] == "resolved"

@@ -107,7 +107,7 @@ def observation(span_id: str, body: Mapping[str, Any]) -> Observation:
     )
     if kind == "SPAN" and "traceloop.span.kind" in attributes and isinstance(made, dict) and "documents" in made:
         kind = "RETRIEVER"
-    level = "ERROR" if body["error"] else str(attributes.get("langfuse.observation.level") or "DEFAULT").upper()[:20]
+    level = "ERROR" if body["error"] else (label(attributes, "langfuse.observation.level") or "DEFAULT").upper()
     return Observation(
         *(span_id, kind, body["name"], body["parent"], level, body["start"], body["end"], given, made),
         documents=documents_in(listed if listed is not None else made if kind == "RETRIEVER" else None),

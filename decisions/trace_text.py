@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..models.items import Document
-from ..models.text import as_text
+from ..models.text import as_text, storable, to_json
 
 _BODY = ("content", "parts", "text")
 _QUESTION = (
@@ -26,17 +26,26 @@ _ANSWER = ("answer", "output", "response", "result", "completion", *_BODY, "mess
 _DOCUMENT = ("page_content", "pageContent", "content", "text", "document")
 _DOCUMENTS = ("documents", "docs", "contexts", "sourceDocuments", "results", "outputs", "nodes")
 _ANSWER_TAG = re.compile(r"\[ANSWER\](.*?)(?:\n[ \t\r]*\n|\[SOURCE\]|\Z)", re.DOTALL)
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _MOST_DEPTH = 12
+_MOST_LEVELS = 50
 
 
 def opened(value: Any) -> Any:
-    """JSON that is stored as a string, as what it holds."""
+    """JSON that is stored as a string, as what it holds. What is nested too deeply to work with stays text."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
         try:
-            return json.loads(value)
+            whole = json.loads(storable(to_json(json.loads(value))) if _SURROGATE.search(value) else value)
+            if value.count("[") + value.count("{") <= _MOST_LEVELS or _fits(whole, _MOST_LEVELS):
+                return whole
         except (ValueError, RecursionError):
             pass
     return None if value == "__REDACTED__" else value
+
+
+def _fits(value: Any, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels > 0 and all(_fits(each, levels - 1) for each in inner)
 
 
 def is_empty(value: Any) -> bool:
@@ -111,7 +120,9 @@ def tagged_truth(text: str) -> dict[str, Any] | None:
             return None
     else:
         found = {"answer": match[1].strip()} if (match := _ANSWER_TAG.search(text)) else None
-    return found if isinstance(found, dict) and not is_empty(found.get("answer")) else None
+    return (
+        found if isinstance(found, dict) and _fits(found, _MOST_LEVELS) and not is_empty(found.get("answer")) else None
+    )
 
 
 def truth_in(value: Any) -> dict[str, Any] | None:

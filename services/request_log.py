@@ -147,6 +147,8 @@ def _why(rule: Rule, trace: Trace, row: Row, since: datetime | None, scores: lis
 
 def _remove(connection: sa.Connection, workflow: str, ids: Sequence[str]) -> None:
     lock(connection, MATCHING)
+    if connection.dialect.name == "sqlite":  # Or the text would stay in the file's free pages.
+        connection.exec_driver_sql("PRAGMA secure_delete = ON")
     for table in (traces, spans, trace_scores):
         connection.execute(table.delete().where(table.c.workflow == workflow, table.c.trace_id.in_(ids)))
 
@@ -176,6 +178,9 @@ def erase_traces(site: Site, user: str | None, session: str | None) -> int:
             count += len(own)
     with site.writing() as connection:
         audit(site, connection, "erased", f"traces of one {field.removesuffix('_id')}", {"traces": count})
+    with site.reading() as connection:
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
     return count
 
 

@@ -14,6 +14,7 @@ from qualgate.clients.masking import Masker
 from qualgate.decisions.assembling import assemble
 from qualgate.decisions.trace_text import answer_in, question_in, tagged_truth
 from qualgate.web.api import intake
+from support.api import api_around
 from support.fakes import completion
 from support.spans import otlp_json, rag, span
 
@@ -198,3 +199,14 @@ KEYS = st.sampled_from(
 def test_any_attributes_make_a_trace(attributes):
     whole = assemble("1", {"r": body(**attributes)}).whole
     assert isinstance(question_in(whole.input) + answer_in(whole.output), str)
+
+
+def test_odd_text_neither_stops_matching_nor_breaks_reading(each_live):
+    with api_around(each_live) as api:
+        api.line.trace(1, question='{"question": "a \\ud800"}', langfuse__observation__level="\0")
+        api.line.trace(2, question="[" * 400 + "]" * 400)
+        assert [each["score"] for each in api.line.score()] == [1, 1]
+        assert [api.admin.get(f"/api/workflows/shop/traces/{number:032x}").status_code for number in (1, 2)] == [
+            200,
+            200,
+        ]

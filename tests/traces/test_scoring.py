@@ -248,6 +248,9 @@ def test_erasure_and_retention_leave_nothing(each_live):
     line = each_live
     line.trace(1), line.trace(2), line.score(), line.trace(3)
     assert "Erased 2 traces" in line.project.command("traces", "erase", "--user", "u1").out
+    assert not any(
+        b"What is item 3?" in path.read_bytes() for path in line.project.folder.glob(".qualgate/qualgate.db*")
+    )
     tables = ("traces", "spans", "trace_scores", "score_texts", "judge_cache")
     assert list(map(line.project.stored, tables)) == [1, 3, 1, 1, 0]
     line.project.workflow["traces"] = {"retention_days": 1}

@@ -94,7 +94,7 @@ class Scoring:
                 if name in self.from_truth:
                     return f"The trace has no ground truth for {{{{{name}}}}}."
                 origin = self._mapping.get(name)
-                where = f"{origin.path} in its" if origin and origin.path else "its"
+                where = f"{origin.path} of the trace's" if origin and origin.path else "the trace's"
                 return f"The variable {{{{{name}}}}} resolves to nothing in {where} {self._source(name)}."
         return None
 

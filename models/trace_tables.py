@@ -93,3 +93,6 @@ evaluator_versions = sa.Table(
     required("created_by", sa.Text),
     required("created_at", Moment),
 )
+
+# So that a span which was still on its way does not bring an erased trace back.
+erased_traces = sa.Table("erased_traces", metadata, key("trace_id", sa.Text), key("workflow", sa.Text))

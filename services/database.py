@@ -52,6 +52,7 @@ def create_engine(address: str | sa.URL) -> sa.Engine:
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # The driver would begin too late: see `write_transaction`.
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # Or an erased trace would stay in the file's free pages.
     # Changing the journal mode does not wait for a lock, as other statements do.
     deadline = time.monotonic() + BUSY_SECONDS
     while True:

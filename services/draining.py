@@ -97,6 +97,8 @@ class Drain:
             self._scorings[1][row.workflow] = scorings_of(self._site, stored.config, row.workflow)
         if (scoring := self._scorings[1][row.workflow].get(row.rule)) is None:
             raise _Skip("The rule was removed before this was scored.")
+        if not scoring.rule.active:
+            raise _Skip("The rule was switched off before this was scored. A backfill scores it.")
         return scoring
 
     def _judge(self, stored: Stored, name: str) -> JudgeClient:

@@ -12,7 +12,7 @@ from ..decisions.assembling import AFTER_THE_ROOT, wait_after
 from ..models.config import Config
 from ..models.errors import Forbidden
 from ..models.text import storable, to_json
-from ..models.trace_tables import spans, traces
+from ..models.trace_tables import erased_traces, spans, traces
 from .database import insert_into
 from .settings import stored_config
 from .site import Site
@@ -77,8 +77,20 @@ def store_spans(site: Site, batch: Batch) -> None:
     ]
     if rows:
         with site.writing() as connection:
-            connection.execute(_note_arrival(connection, now), heads)
-            connection.execute(insert_into(connection, spans).on_conflict_do_nothing(), rows)
+            erased = _erased(connection, [head["trace_id"] for head in heads])
+            heads, rows = (
+                [each for each in own if (each["workflow"], each["trace_id"]) not in erased] for own in (heads, rows)
+            )
+            if rows:
+                connection.execute(_note_arrival(connection, now), heads)
+                connection.execute(insert_into(connection, spans).on_conflict_do_nothing(), rows)
+
+
+def _erased(connection: sa.Connection, ids: list[str]) -> set[tuple[str, str]]:
+    parts = (erased_traces.c.trace_id.in_(ids[start : start + 5000]) for start in range(0, len(ids), 5000))
+    return {
+        (row.workflow, row.trace_id) for part in parts for row in connection.execute(erased_traces.select().where(part))
+    }
 
 
 def _note_arrival(connection: sa.Connection, now: datetime) -> Any:

@@ -74,28 +74,33 @@ def _identity(row: Mapping[Any, Any]) -> tuple[str, str, str]:
     return row["trace_id"], row["rule"], row["span_id"]
 
 
-def new_drafts(connection: sa.Connection, workflow: str, drafts: list[Draft]) -> tuple[list[Draft], list[int]]:
+def new_drafts(
+    connection: sa.Connection, workflow: str, drafts: list[Draft], again: bool
+) -> tuple[list[Draft], list[int]]:
     """Those that have no score yet, and the ids of the scores that they replace.
 
     A score is made again only if it was skipped, or made before its root, and late spans have changed its inputs.
+    With `again`, any skipped one is.
     """
     own = (trace_scores.c.workflow == workflow) & trace_scores.c.trace_id.in_({row["trace_id"] for row, _ in drafts})
     found = connection.execute(
         sa.select(trace_scores, score_texts.c.inputs).join_from(trace_scores, score_texts).where(own)
     )
     known, fresh, replaced = {_identity(row._mapping): row for row in found}, [], []
+    by_name = {(old.trace_id, old.name, old.span_id): old for old in known.values()}  # A rule may have had another key.
     for row, texts in drafts:
-        if old := known.get(_identity(row)):
-            if not (old.provisional or old.status == ScoreStatus.SKIPPED) or old.inputs == texts["inputs"]:
+        if old := known.get(_identity(row)) or by_name.get((row["trace_id"], row["name"], row["span_id"])):
+            skipped, changed = old.status == ScoreStatus.SKIPPED, old.inputs != texts["inputs"]
+            if not ((skipped and (changed or again)) or (old.provisional and changed)):
                 continue
             replaced.append(old.id)
         fresh.append((row, texts))
     return fresh, replaced
 
 
-def store_drafts(connection: sa.Connection, workflow: str, drafts: list[Draft]) -> int:
+def store_drafts(connection: sa.Connection, workflow: str, drafts: list[Draft], again: bool = False) -> int:
     """The caller holds the lock. Returns how many were new."""
-    fresh, replaced = new_drafts(connection, workflow, drafts) if drafts else ([], [])
+    fresh, replaced = new_drafts(connection, workflow, drafts, again) if drafts else ([], [])
     if replaced:
         connection.execute(trace_scores.delete().where(trace_scores.c.id.in_(replaced)))
     if fresh:

@@ -7,17 +7,19 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..clients.masking import pseudonym
 from ..decisions.selecting import is_sampled, select
 from ..models.errors import BadInput, NotFound
 from ..models.monitoring import Rule
-from ..models.trace_tables import spans, trace_scores, traces
+from ..models.trace_tables import erased_traces, spans, trace_scores, traces
 from ..models.traces import Trace
 from .access import owner_of, require, require_admin
 from .audit import audit, audit_export
-from .database import lock
+from .database import insert_new, lock
 from .listing import Listing, Page, Paging, Row, fields_of
 from .matching import AT_ONCE, MATCHING, load_traces
 from .rule_states import active_since
+from .score_queue import budgets_left
 from .score_statistics import scores_of_trace, streamed
 from .settings import stored_config, stored_settings
 from .site import Site
@@ -117,11 +119,14 @@ def read_trace(site: Site, workflow: str, trace_id: str) -> dict[str, Any]:
             scores_of_trace(connection, workflow, trace_id),
         )
         rules, since = stored_settings(connection).config.all_rules(), active_since(connection)
+        over_budget = not budgets_left(site, connection, stored_settings(connection).config).get(workflow, (0, 1))[1]
     why = {
         key: _why(rule, trace, row, since.get(key), [each for each in scores if each["rule"] == key])
         for key, rule in rules.items()
         if rule.workflow == workflow
     }
+    if over_budget:
+        why = {key: text.replace("Pending.", "Pending: today's judge budget is spent.") for key, text in why.items()}
     return asdict(trace) | fields_of(row, "workflow", "received_at") | {"scores": scores, "rules": why}
 
 
@@ -147,8 +152,6 @@ def _why(rule: Rule, trace: Trace, row: Row, since: datetime | None, scores: lis
 
 def _remove(connection: sa.Connection, workflow: str, ids: Sequence[str]) -> None:
     lock(connection, MATCHING)
-    if connection.dialect.name == "sqlite":  # Or the text would stay in the file's free pages.
-        connection.exec_driver_sql("PRAGMA secure_delete = ON")
     for table in (traces, spans, trace_scores):
         connection.execute(table.delete().where(table.c.workflow == workflow, table.c.trace_id.in_(ids)))
 
@@ -159,10 +162,11 @@ def erase_traces(site: Site, user: str | None, session: str | None) -> int:
     if bool(user) == bool(session):
         raise BadInput("Name either a user or a session.")
     field, value, found = "user_id" if user else "session_id", (user or session or "")[:200], {}
+    values = value, pseudonym(value)
     with site.reading() as connection:
         # One that is not ready yet has not had its user noted.
         for row in connection.execute(
-            sa.select(_T.workflow, _T.trace_id).where((_T[field] == value) | _T.ready_at.is_not(None))
+            sa.select(_T.workflow, _T.trace_id).where(_T[field].in_(values) | _T.ready_at.is_not(None))
         ):
             found.setdefault(row.workflow, []).append(row.trace_id)
     count = 0
@@ -173,8 +177,9 @@ def erase_traces(site: Site, user: str | None, session: str | None) -> int:
                 _remove(
                     connection,
                     workflow,
-                    own := [key for key, trace in loaded.items() if getattr(trace, field) == value],
+                    own := [key for key, trace in loaded.items() if getattr(trace, field) in values],
                 )
+                insert_new(connection, erased_traces, [{"workflow": workflow, "trace_id": key} for key in own])
             count += len(own)
     with site.writing() as connection:
         audit(site, connection, "erased", f"traces of one {field.removesuffix('_id')}", {"traces": count})

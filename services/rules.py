@@ -112,14 +112,16 @@ def backfill(site: Site, key: str, since: datetime, until: datetime | None, conf
         if (rule := stored.config.all_rules().get(key)) is None:
             raise NotFound(f"There is no rule '{key}'.")
         require(site, connection, "write", "workflows", rule.workflow)
+    if not rule.active:
+        raise BadInput(f"The rule '{key}' is inactive.")
     scoring, scores, skipped, tokens = scorings_of(site, stored.config, rule.workflow)[key], 0, 0, 0
     for part in _stored_traces(site, rule.workflow, since, until):
         drafts = [draft for at, trace in part for draft in drafts_of(scoring, trace, at, stored, site.now())]
         with site.writing() if confirmed else site.reading() as connection:
-            fresh = new_drafts(connection, rule.workflow, drafts)[0]
+            fresh = new_drafts(connection, rule.workflow, drafts, again=True)[0]
             if confirmed:
                 lock(connection, MATCHING)
-                store_drafts(connection, rule.workflow, drafts)
+                store_drafts(connection, rule.workflow, drafts, again=True)
         pending = [texts["inputs"] for row, texts in fresh if row["status"] == ScoreStatus.PENDING]
         scores, skipped = scores + len(pending), skipped + len(fresh) - len(pending)
         tokens += sum(scoring.metric.prompt_size(sample_of(inputs)[0]) + _size(inputs, scoring) for inputs in pending)

@@ -16,7 +16,7 @@ from qualgate.services.rule_watch import watch_rules
 from qualgate.services.rules import list_rules
 from sklearn.feature_extraction.text import TfidfVectorizer
 from support.fakes import error, verdict
-from support.spans import rag
+from support.spans import rag, span
 
 
 def why(line, number, rule="helpful"):
@@ -246,11 +246,10 @@ def test_a_rule_that_stops_matching_after_a_deploy_is_flagged(live):
 
 def test_erasure_and_retention_leave_nothing(each_live):
     line = each_live
-    line.trace(1), line.trace(2), line.score(), line.trace(3)
+    line.trace(1), line.trace(2), line.score(), line.trace(3, question="Forget me")
     assert "Erased 2 traces" in line.project.command("traces", "erase", "--user", "u1").out
-    assert not any(
-        b"What is item 3?" in path.read_bytes() for path in line.project.folder.glob(".qualgate/qualgate.db*")
-    )
+    assert not any(b"Forget me" in path.read_bytes() for path in line.project.folder.glob(".qualgate/qualgate.db*"))
+    line.trace(3)
     tables = ("traces", "spans", "trace_scores", "score_texts", "judge_cache")
     assert list(map(line.project.stored, tables)) == [1, 3, 1, 1, 0]
     line.project.workflow["traces"] = {"retention_days": 1}
@@ -274,3 +273,19 @@ def test_a_rules_alert_fires_has_no_data_is_held_and_resolves(each_live):
     assert (window(0, 1)[-1], window()[-1], line.alerts) == ("held", "held", ["open"])
     alert["threshold"] = 0.8
     assert window(0, 0)[-1] == "resolved"
+
+
+def test_switching_a_rule_off_stops_its_spending_and_a_new_key_scores_nothing_twice(live):
+    live.trace(1), live.score(), live.trace(2), live.wait(seconds=2), match_ready(live.site)
+    live.rule["active"] = False
+    live.apply()
+    assert [each["status"] for each in live.score()] == ["completed", "skipped"]
+    live.project.config["rules"] = {"other": live.rule | {"active": True, "name": "helpful"}}
+    live.apply(), live.project.command("rules", "backfill", "other", "--since", "2027-01-01", "--yes")
+    assert ([each["status"] for each in live.score(10**8)], live.services.count("judge")) == (["completed"] * 2, 2)
+
+
+def test_a_user_whose_id_is_masked_can_be_erased(live):
+    live.spans([span(n, 1, user__id=user) for n, user in ((1, "900101-1234567"), (2, "900102-1234567"))]), live.score()
+    assert "900101" not in str(live.project.sql("SELECT body FROM spans"))
+    assert "Erased 1 trace." in live.project.command("traces", "erase", "--user", "900101-1234567").out

@@ -38,7 +38,7 @@ class PlainTrace(Settings):
     workflow: Label | None = None
     """May be left out with a token that is for one workflow."""
     id: Label | None = None
-    """Your own. Sending the same one again changes nothing."""
+    """Your own. It becomes the name and the message id. Sending the same trace again changes nothing."""
     question: str
     answer: str
     contexts: list[str] | None = None
@@ -84,6 +84,7 @@ def take_plain_trace(site: Acting, trace: PlainTrace) -> dict[str, str]:
     metadata = trace.metadata | {
         key: value for key, value in (("uploaded_files", trace.files), ("ground_truth", trace.ground_truth)) if value
     }
+    metadata |= {"message_id": trace.id} if trace.id else {}
     attributes: dict[str, Any] = {"openinference.span.kind": "CHAIN", "metadata": metadata, "tag.tags": trace.tags}
     attributes |= {
         "input.value": to_json(trace.question),
@@ -95,9 +96,12 @@ def take_plain_trace(site: Acting, trace: PlainTrace) -> dict[str, str]:
         "user.id": trace.user_id,
         "session.id": trace.session_id,
     }
-    end, trace_id = int(site.now().timestamp() * 1e9), digest(trace.id)[:32] if trace.id else secrets.token_hex(16)
+    end, trace_id = (
+        int(site.now().timestamp() * 1e9),
+        digest([trace.id, trace.question, trace.answer])[:32] if trace.id else secrets.token_hex(16),
+    )
     body = {
-        "name": "request",
+        "name": trace.id or "request",
         "parent": "",
         "flags": 0,
         "start": end - int(trace.seconds * 1e9),

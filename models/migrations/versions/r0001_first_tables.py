@@ -41,6 +41,12 @@ def upgrade() -> None:
         op.f("ix_deploy_events_workflow_live_id"), "deploy_events", ["workflow", "live", "id"], unique=False
     )
     op.create_table(
+        "erased_traces",
+        sa.Column("trace_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("workflow", sa.Text(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("trace_id", "workflow", name=op.f("pk_erased_traces")),
+    )
+    op.create_table(
         "evaluator_versions",
         sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),

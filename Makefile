@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test drill lint bench pins
+.PHONY: demo test test-browser drill lint bench pins
 
 demo: .venv/installed
 	$(BIN)/qualgate demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 $(ARGS)
+
+# It takes the system's Chromium or Chrome, or else has Playwright download one.
+test-browser: .venv/installed-dev
+	command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
+	QUALGATE_TEST_REQUIRE_ALL=1 $(BIN)/pytest -n 2 -m browser tests/console
 
 drill: .venv/installed-dev
 	$(BIN)/pytest -m drill

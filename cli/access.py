@@ -91,6 +91,14 @@ def set_user(
     say(f"{name}: {_rights(user)}.")
 
 
+@user_app.command()
+def link(name: str, config: Config = None) -> None:
+    """Print a one-time link with which a user sets a password for the console."""
+    from ..services.passwords import make_link
+
+    print(make_link(site_at(config), name)["link"])
+
+
 @user_app.command("list")
 def list_users(config: Config = None, as_json: AsJson = False, page: PageNumber = 1, page_size: PageSize = 50) -> None:
     """Show users, newest first."""

@@ -41,7 +41,7 @@ _VISITORS = (
 def demo(
     folder: Annotated[Path, typer.Option(help="Where the demo keeps its project.")] = Path("qualgate-demo"),
     stay: Annotated[
-        bool | None, typer.Option("--stay/--exit", help="Keep the Prefect UI up afterwards.  [default: in a terminal]")
+        bool | None, typer.Option("--stay/--exit", help="Open the console afterwards.  [default: in a terminal]")
     ] = None,
 ) -> None:
     """See a bad change caught, on a small retrieval app. Needs no key and no network."""
@@ -98,10 +98,27 @@ async def _tour(site: "Site", stay: bool) -> None:
         say(f"Its alert: qualgate alerts show {reports[1]['alert']['id']} --config {site.config}")
         say(f"The visitors' requests: qualgate traces list {WORKFLOW} --config {site.config}")
         if stay:
+            _open_console(site)
             say_where(stack)
             say("Ctrl-C ends the demo.")
             await asyncio.Event().wait()
-        say(f"The flow runs in the Prefect UI: qualgate serve --config {site.config}")
+        say(f"The console and the Prefect UI: qualgate serve --config {site.config}")
+
+
+def _open_console(site: "Site") -> None:
+    import threading
+    import webbrowser
+
+    from ..models.access import User
+    from ..services.passwords import make_link
+    from ..services.users import save_user
+
+    save_user(site, "demo", User(admin=True))
+    link = make_link(site, "demo", sets_password=False)["link"]
+    say(f"The console, signed in by this one-time link: {link}", "bold")
+    # With no screen, Python would start a text browser in this terminal.
+    if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
 
 async def _deploy(site: "Site", app: str, api: str, token: str, deploy: dict[str, Any]) -> "Report":

@@ -25,8 +25,8 @@ PREFECT_PORT = 4200
 
 def serve(
     config: Config = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Of the API.")] = API_PORT,
-    host: Annotated[str, typer.Option(help="Of the API. Prefect stays on loopback.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of the console and the API.")] = API_PORT,
+    host: Annotated[str, typer.Option(help="Of the console and the API. Prefect stays on loopback.")] = "127.0.0.1",
     public_url: Annotated[
         str | None, typer.Option(envvar="QUALGATE_PUBLIC_URL", help="What the links in alerts start with.")
     ] = None,
@@ -37,7 +37,7 @@ def serve(
     poll: Annotated[float, typer.Option(min=0.5, max=3600, help="Seconds between looks for a change.")] = 15,
     log_format: Annotated[LogFormat | None, typer.Option(help="By default json, and text in a terminal.")] = None,
 ) -> None:
-    """Apply the file, then run the API, the triggers and the alerts, with a Prefect server and runner."""
+    """Apply the file, then run the console, the API, the triggers and the alerts, with a Prefect server and runner."""
     from ..clients.references import unset_references
     from ..deployments.stack import Stack, free_port
     from ..services.project import load_project
@@ -45,14 +45,17 @@ def serve(
     from ..services.site_values import set_public_url
 
     site = site_at(config)
-    # A shared database has its settings already, and a server for it needs no file.
-    project = load_project(site.config) if config or site.config.exists() or site.is_new else None
+    project = load_project(site.config) if config or site.config.exists() else None
     if prefect_port and free_port(prefect_port) != prefect_port:
         raise Refused(f"Port {prefect_port} is taken. Choose another with --prefect-port.")
     stack = Stack.of(site, prefect_port or free_port(PREFECT_PORT), workers, poll)
     with listen(host, port) as listener:
         if project:
             apply_and_tell(site, project)
+        elif site.is_new:
+            aside(
+                f"There is no {site.config} here, so Qualgate starts empty, in {site.home}. Set it up in the console."
+            )
         if unset := unset_references(stored_config(site)):
             aside(f"Note: this process lacks {', '.join(unset)}, which the settings refer to.")
         set_public_url(site, public_url or address_of(listener), given=bool(public_url))
@@ -80,9 +83,8 @@ async def _serve(site: "Site", stack: "Stack", listener: socket.socket) -> None:
     import asyncio
 
     from ..deployments.stack import leading, running_stack
-    from ..services.listing import Paging
+    from ..services.passwords import first_link
     from ..services.pausing import current_pause
-    from ..services.tokens import list_tokens
     from ..web.app import create_app, serving
 
     async with leading(site, stack) as leadership, serving(create_app(site, stack.ui_url), listener):
@@ -90,8 +92,8 @@ async def _serve(site: "Site", stack: "Stack", listener: socket.socket) -> None:
         async with running_stack(site, stack, leadership):
             say(f"Qualgate is up on {address_of(listener)}. Ctrl-C stops it.", "bold")
             say_where(stack)
-            if not list_tokens(site, Paging())["total"]:
-                say("The API needs a token: qualgate token create NAME --role admin")
+            if link := first_link(site):
+                say(f"Open this once, to make the first administrator: {link}", "bold")
             if current_pause(site):
                 say("The site is paused. `qualgate resume` ends the pause.", "yellow")
             await asyncio.Event().wait()

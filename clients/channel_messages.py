@@ -8,6 +8,7 @@ from typing import Any
 from ..models.alerts import ENDINGS, Notice, Why
 from ..models.channels import Email
 from ..models.text import excerpt
+from .translation import translated
 
 # Inside Slack's 3,000 characters for a section, even once it is escaped.
 _LONGEST = 1000
@@ -15,17 +16,24 @@ _LONGEST = 1000
 
 def _title(notice: Notice) -> str:
     state = notice.why if notice.why in (*ENDINGS, Why.TEST) else "still open" if notice.why is Why.HELD else None
-    return f"Qualgate: {' '.join(filter(None, (notice.policy, state or notice.verdict or 'needs attention')))}"
+    state = translated(state or notice.verdict or "needs attention", notice.language)
+    return f"Qualgate: {' '.join(filter(None, (notice.policy, state)))}"
 
 
 def _text(notice: Notice) -> str:
-    hint = f" See `qualgate runs show {notice.run}`." if notice.run and not notice.url else ""
-    return excerpt(notice.message, _LONGEST - len(hint)) + hint
+    hint = f"See `qualgate runs show {notice.run}`." if notice.run and not notice.url else ""
+    message = translated(notice.message, notice.language)
+    return f"{excerpt(message, _LONGEST - 60)} {translated(hint, notice.language)}".rstrip()
+
+
+def _link(notice: Notice) -> str:
+    return translated(f"Run {notice.run}" if notice.run else f"Alert {notice.alert_id}", notice.language)
 
 
 def webhook(notice: Notice) -> dict[str, Any]:
     fields = ("status", "alert_id", "policy", "run", "message", "why", "verdict", "workflow", "suite", "url")
-    return {name: getattr(notice, name) for name in fields} | {"created_at": notice.created_at.isoformat()}
+    said = {"message": translated(notice.message, notice.language), "created_at": notice.created_at.isoformat()}
+    return {name: getattr(notice, name) for name in fields} | said
 
 
 def slack(notice: Notice) -> dict[str, Any]:
@@ -36,7 +44,7 @@ def slack(notice: Notice) -> dict[str, Any]:
         {"type": "section", "text": {"type": "plain_text", "text": escaped(_text(notice))[:3000], "emoji": False}}
     ]
     if notice.url:
-        link = {"type": "mrkdwn", "text": f"<{escaped(notice.url)}|Run {notice.run}>"}
+        link = {"type": "mrkdwn", "text": f"<{escaped(notice.url)}|{_link(notice)}>"}
         blocks.append({"type": "section", "text": link})
     return {"text": escaped(_text(notice))[:3000], "mrkdwn": False, "blocks": blocks}
 
@@ -51,7 +59,7 @@ def teams(notice: Notice) -> dict[str, Any]:
         "type": "AdaptiveCard",
         "version": "1.4",
         "body": [paragraph(_title(notice), weight="bolder", color=colour), paragraph(_text(notice))],
-        "actions": [{"type": "Action.OpenUrl", "title": f"Run {notice.run}", "url": notice.url}] if notice.url else [],
+        "actions": [{"type": "Action.OpenUrl", "title": _link(notice), "url": notice.url}] if notice.url else [],
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
     return {"type": "message", "attachments": [attachment]}
@@ -65,7 +73,7 @@ def pagerduty(notice: Notice, routing_key: str) -> list[dict[str, Any]]:
         return [resolve]
     severity = "info" if notice.why is Why.TEST else "warning" if notice.verdict is None else "error"
     payload = {"summary": _text(notice), "source": notice.workflow or "qualgate", "severity": severity}
-    links = [{"href": notice.url, "text": f"Run {notice.run}"}] if notice.url else []
+    links = [{"href": notice.url, "text": _link(notice)}] if notice.url else []
     trigger = event | {"event_action": "trigger", "payload": payload, "links": links}
     return [trigger, resolve] if notice.why is Why.TEST else [trigger]
 

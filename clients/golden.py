@@ -5,13 +5,14 @@ import hashlib
 import json
 import re
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..models.errors import BadInput
-from ..models.items import GoldenSet, Item, numbered
+from ..models.errors import BadInput, BadSetting
+from ..models.items import OWN_COLUMNS, GoldenSet, Item, numbered
 from ..models.suites import GoldenFile
-from ..models.text import as_text, composed, counted, storable, to_json
+from ..models.text import as_text, column_name, composed, counted, storable, to_json
 from .files import MEGABYTE, read_bytes, read_text
 from .golden_columns import Table, assign_columns
 from .golden_csv import read_csv
@@ -86,6 +87,19 @@ def _item(own: dict[str, str], others: dict[str, str]) -> Item:
             turns.append(item.question)
         item.question = turns[-1] if turns else ""
         item.turns = turns if len(turns) > 1 else []
+    return item
+
+
+def item_of(row: Mapping[str, Any]) -> Item:
+    """From a form or a request, as the same cells in a file would be read."""
+    cells = {column_name(name): text for name, value in row.items() if value and (text := _clean(as_text(value)))}
+    own = {name: cells.pop(name) for name in OWN_COLUMNS if name in cells}
+    try:
+        item = _item(own, cells)
+    except ValueError as error:
+        raise BadSetting(str(error), "turns") from None
+    if not item.question:
+        raise BadSetting("is required", "question")
     return item
 
 

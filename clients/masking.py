@@ -2,10 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-from ..models.text import digest
 
 PATTERN_SECONDS = 1
 MOST_DEPTH = 50
@@ -47,17 +45,13 @@ def _masked_resident(found: re.Match[str]) -> str:
     return MASK if len(digits) == 13 and (young or digits[12] in (check, (check + 2) % 10)) else found[0]
 
 
-def pseudonym(identity: str) -> str:
-    """For an id that would be masked, so that people stay apart and can be erased. It is too short to lead back."""
-    return f"masked-{digest(identity)[:7]}"
-
-
 class Masker:
     """Raises TimeoutError when a user's pattern takes too long, and RecursionError on a value nested too deeply."""
 
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
+    def __init__(self, patterns: Sequence[str] = (), pseudonym: Callable[[str], str] = lambda _: MASK) -> None:
         import regex
 
+        self._pseudonym = pseudonym
         self._patterns = [regex.compile(pattern) for pattern in patterns]
 
     def text(self, text: str) -> str:
@@ -72,7 +66,7 @@ class Masker:
 
     def _entry(self, key: str, value: Any, depth: int) -> Any:
         masked = self.value(value, depth)
-        return pseudonym(str(value)) if key in _IDS and masked != value else masked
+        return self._pseudonym(str(value)) if key in _IDS and masked != value else masked
 
     def value(self, value: Any, depth: int = MOST_DEPTH) -> Any:
         if isinstance(value, str):

@@ -9,6 +9,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
@@ -148,3 +149,8 @@ def read_json(data: bytes) -> Batch:
         except _MALFORMED as error:
             batch.reject(1, f"A span was left out: {excerpt(str(error))}.")
     return batch
+
+
+def failure(message: str) -> bytes:
+    """A google.rpc.Status with only a message, which is field 2 of this type too."""
+    return ExportTracePartialSuccess(error_message=message).SerializeToString()

@@ -89,3 +89,16 @@ def _take_tagged(steps: Iterable[Observation]) -> list[str]:
             tagged += [each.text for each in step.documents if is_tagged(each.text)]
             step.documents = [each for each in step.documents if not is_tagged(each.text)]
     return tagged
+
+
+def in_tree_order(steps: list[dict[str, Any]]) -> list[tuple[int, dict[str, Any]]]:
+    """Each step with its depth, after its parent. Steps that are each other's parents come last."""
+    left, children, ordered = {step["id"]: step for step in sorted(steps, key=lambda step: step["start"])}, {}, []
+    for step in left.values():
+        children.setdefault(step["parent"] if step["parent"] in left else None, []).append(step)
+    waiting = [(0, step) for step in reversed(children.get(None, []))]
+    while waiting:
+        depth, step = waiting.pop()
+        ordered.append((depth, left.pop(step["id"])))
+        waiting += [(depth + 1, child) for child in reversed(children.get(step["id"], []))]
+    return ordered + [(0, step) for step in left.values()]

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from pydantic import ValidationError
+
 from ..models.errors import Conflict, NotFound, Refused
+from ..models.problems import problems_of, refusal
 from ..models.suites import AREAS, Area, MetricEntry, Suite
 from ..models.text import suggestion
 from .checks import area_rate, gate_for
@@ -101,3 +104,14 @@ def without_task(suite: Suite, area: Area, task: str, subgroup: str | None = Non
         raise Refused(f"Several subgroups of {area} have a task '{task}'. Name the subgroup.")
     settings = {"subgroups": subgroups_of(suite, area)}
     return _edited(suite, area, settings, lambda entry: None if any(entry is each for each in own) else entry.written())
+
+
+def with_metric(suite: Suite, name: str, metric: MetricEntry | None) -> Suite:
+    """Added, replaced or, with None, removed."""
+    if metric is None and name not in suite.metrics:
+        raise NotFound(f"The suite has no metric '{name}'. {suggestion(name, suite.metrics)}")
+    metrics = {key: each.written() for key, each in (suite.metrics | {name: metric}).items() if each}
+    try:
+        return Suite.model_validate(suite.written() | {"metrics": metrics})
+    except ValidationError as error:
+        raise refusal(problems_of(error.errors())) from None

@@ -1,6 +1,7 @@
 """When a schedule is due."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
@@ -19,3 +20,7 @@ def next_tick(expression: str, timezone: str, after: datetime) -> datetime:
 def fired_at(tick: datetime, now: datetime) -> datetime:
     """A tick that is about on time counts from its own minute, or every other one of `*/5` would be too soon."""
     return tick if now - tick <= _ON_TIME else now
+
+
+def coming_ticks(expression: str, timezone: str, after: datetime, count: int = 3) -> list[datetime]:
+    return [tick.astimezone(UTC) for tick in islice(CronSim(expression, after.astimezone(ZoneInfo(timezone))), count)]

@@ -12,7 +12,7 @@ from ..models.errors import QualgateError, Superseded
 from ..models.results import State as RunState
 from ..models.triggers import Skip, Trigger
 from ..services.attempt import Attempt
-from ..services.history import Report, read_run, report
+from ..services.history import Report, console_link, read_run, report
 from ..services.queueing import Request, queue_run
 from ..services.scheduling import fire_schedule
 from ..services.site import PREFECT, Site
@@ -54,7 +54,7 @@ async def run_policy(policy: str, trigger: str = "manual", run_id: int | None = 
     result = report(read_run(site, run.id))
     if result["flow_run_id"] != flow_run.id or result["verdict"] == "pending":
         return Cancelled(message=f"Run {run.id} goes on elsewhere.")
-    await show_result(result, name_and_tags(run)["name"])
+    await show_result(result, name_and_tags(run)["name"], console_link(site, run.id))
     return final_state(result)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +46,33 @@ def _letters(text: str) -> str:
     return re.sub(r"\W", " ", unicodedata.normalize("NFD", text[:2000]))
 
 
+def _stems(text: str) -> list[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return [word[:5] for word in _letters(text).split() if word not in ENGLISH_STOP_WORDS]
+
+
+class _View:
+    """Cosines with the registered questions, on one kind of feature."""
+
+    def __init__(self, questions: list[str], strict: bool, **features: Any) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        self._strict, self._features = strict, TfidfVectorizer(binary=strict, **features)
+        self._matrix = self._features.fit_transform(["?xx", *questions])[1:].T.tocsr()  # type: ignore[index]
+        self._analyse = self._features.build_analyzer()
+
+    def similar(self, question: str) -> Any:
+        import numpy as np
+
+        own, vocabulary, rarity = Counter(self._analyse(question)), self._features.vocabulary_, self._features.idf_
+        known = {vocabulary[each]: 1 if self._strict else count for each, count in own.items() if each in vocabulary}
+        weights = rarity[list(known)] * list(known.values())
+        # When strict, what no registered question has counts against the match, as the rarest of all.
+        length = np.sqrt(weights @ weights + self._strict * (len(own) - len(known)) * rarity.max() ** 2)
+        return weights @ self._matrix[list(known)] / (length or 1)
+
+
 class Register:
     def __init__(self, items: Iterable[Item]) -> None:
         self._items: dict[str, Item | None] = {}
@@ -54,11 +82,14 @@ class Register:
                 self._items[key] = None  # Two answers to one question are no ground truth.
 
     @cached_property
-    def _index(self) -> tuple[Any, Any, list[str]]:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
-        grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), binary=True, preprocessor=_letters)
-        return grams, grams.fit_transform(["?x", *self._items])[1:].T.tocsr(), list(self._items)  # type: ignore[index]
+    def _index(self) -> tuple[list[str], list[_View]]:
+        """Parts of words, the words that carry meaning, and their order. Each alone is misled more often."""
+        questions = list(self._items)
+        return questions, [
+            _View(questions, True, analyzer="char_wb", ngram_range=(2, 4), preprocessor=_letters),
+            _View(questions, True, analyzer=_stems),
+            _View(questions, False, analyzer="char", ngram_range=(2, 3), preprocessor=lambda text: text[:2000]),
+        ]
 
     def find(self, question: str) -> Found | None:
         exact = (key := _normal(question)) in self._items
@@ -67,16 +98,9 @@ class Register:
 
     def _nearest(self, question: str) -> str:
         import numpy as np
-        from scipy.sparse import csr_array
 
-        grams, matrix, keys = self._index
-        own = set(grams.build_analyzer()(question))
-        if not (known := [grams.vocabulary_[gram] for gram in own if gram in grams.vocabulary_]):
-            return ""
-        weights = grams.idf_[known]
-        # What no registered question has counts against the match, as the rarest of all.
-        length = np.sqrt(weights @ weights + (len(own) - len(known)) * grams.idf_.max() ** 2)
-        similar = np.append(weights @ csr_array(matrix[known]) / length, 0)
+        keys, views = self._index
+        similar = np.append(sum(view.similar(question) for view in views) / len(views), [0, 0])
         second, best = np.argpartition(similar, -2)[-2:]
         second, best = sorted((second, best), key=lambda index: similar[index])
         return keys[best] if similar[best] - similar[second] / 2 >= THRESHOLD else ""

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from .errors import BadSetting
-from .fields import DEFAULT_GROUP, Name, Settings
+from .fields import DEFAULT_GROUP, Line, Name, Secret, Settings, Url
 
 GroupRole = Literal["read", "write"]
 Role = Literal["read", "write", "admin", "ingest"]
@@ -23,12 +23,30 @@ class Actor:
     workflow: str | None = None
     """The one workflow that an ingest token is for, if it has one."""
 
+    @classmethod
+    def of_user(cls, name: str, admin: bool, roles: Mapping[str, GroupRole]) -> Self:
+        return cls(f"user:{name}", admin, roles)
+
+    @property
+    def user(self) -> str | None:
+        return self.name.removeprefix("user:") if self.name.startswith("user:") else None
+
 
 NOBODY = Actor("nobody")
 
 
 class Group(Settings):
     description: str = Field(default="", max_length=1024)
+
+
+class Provider(Settings):
+    """An OpenID Connect provider that users may sign in with."""
+
+    issuer: Url
+    client_id: Line
+    client_secret: Secret | None = None
+    claim: Line = "email"
+    """Of the ID token. It must equal a user's name. An e-mail address counts only when it is verified."""
 
 
 class User(Settings):

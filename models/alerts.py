@@ -91,6 +91,7 @@ class Notice:
     run: int | None = None
     verdict: str | None = None
     url: str | None = None
+    language: str = "en"
 
     @property
     def status(self) -> str:

@@ -51,6 +51,7 @@ class Channel(Settings):
     pagerduty: Secret | None = None
     """A reference to an Events API v2 routing key."""
     pagerduty_url: Url = "https://events.pagerduty.com/v2/enqueue"
+    language: Literal["en", "ko"] = "en"
 
     @property
     def kind(self) -> Kind:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from pydantic import Field
 
-from .access import Group
+from .access import Group, Provider
 from .channels import Channel
 from .connections import Judge, Workflow
 from .errors import BadSetting
@@ -19,6 +19,7 @@ class Config(Settings):
     """Qualgate's settings."""
 
     groups: dict[Name, Group] = Field(default_factory=dict)
+    providers: dict[Name, Provider] = Field(default_factory=dict)
     workflows: dict[Name, Workflow] = Field(default_factory=dict)
     judges: dict[Name, Judge] = Field(default_factory=dict)
     evaluators: dict[Name, Evaluator] = Field(default_factory=dict)

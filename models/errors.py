@@ -47,6 +47,14 @@ class Forbidden(QualgateError):
     code = "forbidden"
 
 
+class TooManyAttempts(QualgateError):
+    code = "too_many_attempts"
+
+
+class Overloaded(QualgateError):
+    code = "overloaded"
+
+
 class TooLarge(BadInput):
     code = "too_large"
 
@@ -57,6 +65,12 @@ class BadSetting(BadInput, ValueError):
     def __init__(self, message: str, *place: str | int) -> None:
         super().__init__(message)
         self.place = place
+
+
+class BadSettings(BadInput):
+    def __init__(self, message: str, problems: list[BadSetting]) -> None:
+        super().__init__(message)
+        self.problems = problems
 
 
 class Unscorable(Exception):

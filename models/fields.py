@@ -99,6 +99,8 @@ def _json_path(value: str) -> str:
 
 
 def _name(value: str) -> str:
+    if value in (".", ".."):
+        raise ValueError("cannot be part of a URL")
     if not value.isprintable() or value != value.strip() or "/" in value or not 0 < len(value) <= 64:
         raise ValueError("a name is one line of 1 to 64 characters, with no slash and no space at either end")
     return value

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .errors import BadSetting
+from .errors import BadSetting, BadSettings
 from .text import as_text, excerpt
 
 MOST_PROBLEMS = 10
@@ -42,3 +42,8 @@ def first_few(lines: Sequence[str]) -> str:
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     return first_few([describe(problem) for problem in problems_of(errors)])
+
+
+def refusal(problems: Iterable[BadSetting]) -> BadSettings:
+    found = list(problems)
+    return BadSettings(first_few([describe(problem) for problem in found]), found)

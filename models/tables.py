@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import event
 
-from . import trace_tables  # noqa: F401  They belong to the same metadata.
+from . import access_tables, trace_tables  # noqa: F401  They belong to the same metadata.
 from .append_only import forbid_changes
 from .columns import Json, Moment, Prose, counter, key, metadata, required, serial
 
@@ -36,6 +36,19 @@ golden_items = sa.Table(
     key("item", sa.Text),
     required("position", sa.Integer),
     required("body", Json),
+)
+
+# Which versions each of a suite's golden sets has had.
+golden_history = sa.Table(
+    "golden_history",
+    metadata,
+    serial(),
+    required("suite", sa.Text),
+    required("path", sa.Text),
+    required("version", sa.Text),
+    required("created_by", Prose),
+    required("created_at", Moment),
+    sa.Index(None, "suite", "path", "id"),
 )
 
 runs = sa.Table(
@@ -271,31 +284,6 @@ deliveries = sa.Table(
 
 inbox_reads = sa.Table(
     "inbox_reads", metadata, key("reader", sa.Text), key("notice_id", sa.Integer, sa.ForeignKey("notices.id"))
-)
-
-users = sa.Table(
-    "users",
-    metadata,
-    key("name", sa.Text),
-    required("admin", sa.Boolean),
-    required("groups", Json),
-    required("created_at", Moment),
-)
-
-tokens = sa.Table(
-    "tokens",
-    metadata,
-    serial(),
-    required("name", sa.Text),
-    sa.Column("hash", sa.Text, nullable=False, unique=True),
-    sa.Column("role", sa.Text),
-    required("groups", Json),
-    sa.Column("workflow", sa.Text),
-    sa.Column("user", sa.Text),
-    required("created_at", Moment),
-    sa.Column("expires_at", Moment),
-    sa.Column("revoked_at", Moment),
-    sa.Column("used_at", Moment),
 )
 
 audit_log = sa.Table(

@@ -12,6 +12,7 @@ from .site import Site
 
 NOUNS = {
     "groups": "group",
+    "providers": "provider",
     "workflows": "workflow",
     "judges": "judge",
     "evaluators": "evaluator",
@@ -19,6 +20,7 @@ NOUNS = {
     "suites": "suite",
     "policies": "policy",
     "rules": "rule",
+    "users": "user",
 }
 
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..decisions.access import may
 from ..decisions.alert_wording import closed
 from ..models.access import GroupRole
 from ..models.alerts import ENDINGS, AlertKind, AlertState, Delivery, Why
 from ..models.errors import NotFound, Refused
 from ..models.tables import alerts, deliveries, inbox_reads, notices
-from .access import require, require_admin, visible
+from .access import owner_of, require, require_admin, visible
 from .audit import audit
 from .database import insert_new, lock
 from .listing import Listing, Page, Paging, Row, equal_to, fields_of, no_rows
@@ -41,8 +42,16 @@ def visible_alerts(site: Site) -> sa.ColumnElement[bool]:
 
 
 def _require(site: Site, connection: sa.Connection, role: GroupRole, alert: Row) -> None:
-    owner = ("workflows", alert.workflow) if alert.kind == AlertKind.RULE else ("suites", alert.suite)
-    require(site, connection, role, *owner, f"alert {alert.id}")
+    require(site, connection, role, *_owner(alert), f"alert {alert.id}")
+
+
+def _owner(alert: Row) -> tuple[str, str]:
+    return ("workflows", alert.workflow) if alert.kind == AlertKind.RULE else ("suites", alert.suite)
+
+
+def may_close(site: Site, alert_id: int) -> bool:
+    with site.reading() as connection:
+        return may(site.actor, "write", owner_of(connection, *_owner(_find(connection, alert_id))))
 
 
 def list_alerts(site: Site, paging: Paging, policy: str | None = None, state: str | None = None) -> Page:

@@ -99,7 +99,7 @@ def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Rem
 async def _try_calls(project: Project, drafts: list[Draft], folder: Path) -> list[Remark]:
     config = project.config
     trials = [_try_workflow(project, name, drafts, folder) for name, each in config.workflows.items() if each.url]
-    trials += [_try_judge(project, name, drafts, folder) for name in config.judges]
+    trials += [try_judge(project, name, drafts, folder) for name in config.judges]
     return [remark for remarks in await asyncio.gather(*trials) for remark in remarks]
 
 
@@ -128,7 +128,7 @@ async def _try_workflow(project: Project, name: str, drafts: list[Draft], folder
     return remarks
 
 
-async def _try_judge(project: Project, name: str, drafts: list[Draft], folder: Path) -> list[Remark]:
+async def try_judge(project: Project, name: str, drafts: list[Draft], folder: Path) -> list[Remark]:
     """One call of each kind that the judge is used for: a chat, an embedding, or both."""
     subject, settings = f"judge {name}", project.config.judges[name].model_copy(update={"retries": 0})
     library = Library(folder, {name: settings}, {})

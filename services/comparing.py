@@ -1,23 +1,24 @@
 """Two runs, item by item."""
 
-import heapq
 from collections.abc import Mapping
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from ..decisions.statistics import change_of, same, visible_drop
-from ..models.errors import Refused
+from ..models.errors import NotFound, Refused
 from ..models.plan import MetricPlan
 from ..models.results import UNFINISHED, Change
+from ..models.text import suggestion
 from .history import Run, read_run
-from .listing import fields_of
+from .listing import Page, Paging, fields_of
 from .measuring import before_in, same_items, tally_of
 from .results import results_of
 from .site import Site
 
 Shown = dict[str, Any]
+Move = Literal["worse", "better", "same"]
 
 
 def plan_of(run: Run, metric: str) -> MetricPlan:
@@ -30,39 +31,76 @@ def shown_items(connection: sa.Connection, run: Run, metric: str, scores: Mappin
     return [found[key].as_json() | {"score": score} for key, score in scores.items() if key in found]
 
 
+def _ranked(run: Run, metric: str, scores: tuple[Mapping[str, float], ...]) -> dict[Move, list[str]]:
+    """Those that moved most come first. Both mappings have the keys of the later run."""
+    (before, after), sign = scores, 1 if plan_of(run, metric).direction == "higher" else -1
+    keys: dict[Move, list[str]] = {"worse": [], "better": [], "same": []}
+    for key, score in after.items():
+        if key in before:
+            keys[
+                "same" if same(score, before[key]) else "worse" if sign * (score - before[key]) < 0 else "better"
+            ].append(key)
+    return {
+        kind: sorted(own, key=lambda key: (-abs(after[key] - before[key]), sign * after[key]))
+        for kind, own in keys.items()
+    }
+
+
+def _with_before(
+    connection: sa.Connection,
+    runs: tuple[Run, Run],
+    metric: str,
+    scores: tuple[Mapping[str, float], ...],
+    keys: list[str],
+) -> list[Shown]:
+    (earlier, later), (before, after) = runs, scores
+    old_keys = (same_items(connection, plan_of(earlier, metric), plan_of(later, metric)) if keys else None) or {}
+    then = results_of(connection, earlier, metric, [old_keys.get(key, key) for key in keys])
+    items = shown_items(connection, later, metric, {key: after[key] for key in keys})
+    for each in items:
+        key: str = each["key"]
+        old = then[old_keys.get(key, key)].as_json()
+        each["before"] = {"score": before[key], "answer": old["answer"], "reasoning": old["reasoning"]}
+    return items
+
+
 def moved_items(
     connection: sa.Connection, runs: tuple[Run, Run], metric: str, scores: tuple[Mapping[str, float], ...], most: int
 ) -> dict[str, list[Shown]]:
-    """The items that moved most, each with what it was `before`. Both mappings have the keys of the later run."""
-    (earlier, later), (before, after) = runs, scores
-    sign = 1 if plan_of(later, metric).direction == "higher" else -1
-    gains = {
-        key: sign * (score - before[key])
-        for key, score in after.items()
-        if key in before and not same(score, before[key])
-    }
-    chosen = {
-        "worse": heapq.nsmallest(most, (key for key in gains if gains[key] < 0), key=gains.__getitem__),
-        "better": heapq.nlargest(most, (key for key in gains if gains[key] > 0), key=gains.__getitem__),
-    }
-    old_keys = (any(chosen.values()) and same_items(connection, plan_of(earlier, metric), plan_of(later, metric))) or {}
-    moved = {}
-    for kind, keys in chosen.items():
-        then = results_of(connection, earlier, metric, [old_keys.get(key, key) for key in keys])
-        moved[kind] = shown_items(connection, later, metric, {key: after[key] for key in keys})
-        for each in moved[kind]:
-            key: str = each["key"]
-            old = then[old_keys.get(key, key)].as_json()
-            each["before"] = {"score": before[each["key"]], "answer": old["answer"], "reasoning": old["reasoning"]}
-    return moved
+    """The items that moved most, each with what it was `before`."""
+    if not most:
+        return {"worse": [], "better": []}
+    ranked = _ranked(runs[1], metric, scores)
+    worse, better = ranked["worse"][:most], ranked["better"][:most]
+    items = _with_before(connection, runs, metric, scores, worse + better)
+    return {"worse": items[: len(worse)], "better": items[len(worse) :]}
+
+
+def _finished(site: Site, a: int, b: int) -> tuple[Run, Run]:
+    runs = read_run(site, a, with_plan=True), read_run(site, b, with_plan=True)
+    for run in runs:
+        if run.state in UNFINISHED or not run.plan:
+            raise Refused(
+                f"Run {run.id} is not finished." if run.state in UNFINISHED else f"Run {run.id} has no scores."
+            )
+    return runs
+
+
+def compare_items(site: Site, a: int, b: int, metric: str, move: Move, paging: Paging) -> Page:
+    runs = _finished(site, a, b)
+    if metric not in runs[1].plan["metrics"]:
+        raise NotFound(f"Run {b} has no metric '{metric}'. {suggestion(metric, runs[1].plan['metrics'])}")
+    with site.reading() as connection:
+        plan = plan_of(runs[1], metric)
+        scores = before_in(connection, runs[0], metric, plan).scores, tally_of(connection, b, metric, plan).scores
+        keys = _ranked(runs[1], metric, scores)[move]
+        page = keys[(paging.page - 1) * paging.page_size :][: paging.page_size]
+        return {"items": _with_before(connection, runs, metric, scores, page), "total": len(keys), "hidden": 0}
 
 
 def compare_runs(site: Site, a: int, b: int, most_items: int) -> dict[str, Any]:
     """B against A, on the items that both scored."""
-    runs = read_run(site, a, with_plan=True), read_run(site, b, with_plan=True)
-    for run in runs:
-        if run.state in UNFINISHED or not run.plan:
-            raise Refused(f"Run {run.id} {'is not finished' if run.state in UNFINISHED else 'has no scores'}.")
+    runs = _finished(site, a, b)
     with site.reading() as connection:
         names = runs[1].plan["metrics"] | runs[0].plan["metrics"]
         metrics = {name: _compare_metric(connection, runs, name, most_items) for name in names}

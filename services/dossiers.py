@@ -34,6 +34,7 @@ class Depth:
     by: Collection[str] | None = None
     """The columns to break scores down by. By default, those that look like categories."""
     only_failed: bool = False
+    metric: str | None = None
 
 
 def dossier(site: Site, run_id: int, depth: Depth) -> Report:
@@ -41,6 +42,7 @@ def dossier(site: Site, run_id: int, depth: Depth) -> Report:
     result = report(run)
     failed = {check["metric"] for check in result["checks"] if check["result"] == "fail"}
     names = [name for name in result["metrics"] if name in failed or not depth.only_failed]
+    names = [name for name in names if depth.metric in (None, name)]
     baseline = read_run(site, run.baseline_id, with_plan=True) if run.baseline_id and names else None
     with site.reading() as connection:
         shapes = [stored_shape(connection, plan_of(run, name).golden_version) for name in names]

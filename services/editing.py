@@ -10,9 +10,9 @@ from ..decisions.access import reserved_change
 from ..metrics.evaluators import template_names
 from ..metrics.registry import BUILT_IN
 from ..models.config import Config
-from ..models.errors import BadInput, Conflict, Forbidden, NotFound
+from ..models.errors import BadSetting, Conflict, Forbidden, NotFound
 from ..models.fields import DEFAULT_GROUP, Settings
-from ..models.problems import describe, first_few
+from ..models.problems import refusal
 from ..models.suites import Suite
 from ..models.tables import settings
 from ..models.text import excerpt, short_digest, suggestion
@@ -27,12 +27,15 @@ from .settings import (
     follow_through,
     stored_body,
     stored_settings,
+    suite_in,
     write_entries,
 )
 from .site import Site
 
 Body = dict[str, Any]
 
+ABSENT = "absent"
+"""The version of an entry that does not exist."""
 FOR_WRITERS = ("workflows", "suites", "evaluators", "policies", "rules")
 # It can name what belongs to another group.
 _SUGGESTION = re.compile(r" (Did you mean|Known:) .*")
@@ -124,8 +127,7 @@ def change_entry(
         if must_exist:
             find_entry(site, connection, kind, name)
         before = stored_body(connection, kind, name)
-        if version and version != (before is not None and short_digest(before)):
-            raise Conflict(f"The {NOUNS[kind]} '{name}' has changed since you read it. Read it again.")
+        require_version(kind, name, before, version)
         after = change(connection, before)
         if not site.actor.admin:
             _require_rights(site, connection, kind, name, before, after)
@@ -139,10 +141,16 @@ def change_entry(
             follow_through(site, connection, new)
 
 
+def require_version(kind: str, name: str, stored: Body | None, version: str | None) -> None:
+    if version == ABSENT and stored is not None:
+        raise Conflict(f"The {NOUNS[kind]} '{name}' exists already. Choose another name.")
+    if version and version != (ABSENT if stored is None else short_digest(stored)):
+        raise Conflict(f"The {NOUNS[kind]} '{name}' has changed since you read it. Read it again.")
+
+
 def versions_kept(before: Body | None, suite: Suite) -> dict[str, str]:
     """A stored golden set stays with its file's name, whichever metrics now use that."""
-    body = dict(before or {GOLDEN_VERSIONS: {}})
-    versions, old = body.pop(GOLDEN_VERSIONS), Suite.model_validate(body)
+    versions, old = (before or {}).get(GOLDEN_VERSIONS, {}), suite_in(before)
     by_file = {old.golden_of(metric): version for metric, version in versions.items()}
     return {metric: by_file[file] for metric in suite.metrics if (file := suite.golden_of(metric)) in by_file}
 
@@ -182,5 +190,5 @@ def _require_whole(site: Site, old: Config, new: Config, removing: bool) -> None
             if removing:
                 users = dict.fromkeys(".".join(map(str, problem.place[:2])) for problem in fresh)
                 raise Conflict(f"It is still in use by {excerpt(', '.join(users), 400)}.")
-            lines = (describe(each) if site.actor.admin else _SUGGESTION.sub("", describe(each)) for each in fresh)
-            raise BadInput(first_few(list(lines)))
+            plain = (BadSetting(_SUGGESTION.sub("", str(each)), *each.place) for each in fresh)
+            raise refusal(fresh if site.actor.admin else plain)

@@ -1,18 +1,19 @@
 """Reading runs."""
 
-from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 
+from ..decisions.access import may
 from ..decisions.areas import areas_of
 from ..models.access import GroupRole
 from ..models.errors import NotFound
 from ..models.tables import runs
 from ..models.triggers import OF_THE_POLICY
-from .access import require, visible
+from .access import owner_of, require, visible
 from .listing import Listing, Page, Paging, Row, equal_to, fields_of, no_rows
 from .site import Site
+from .site_values import public_url
 
 Run = Row
 Report = dict[str, Any]
@@ -41,17 +42,21 @@ def read_run(site: Site, run_id: int, with_plan: bool = False, role: GroupRole =
         return run
 
 
+def console_link(site: Site, run_id: int) -> str | None:
+    with site.reading() as connection:
+        return (address := public_url(connection)) and f"{address}/runs/{run_id}"
+
+
+def may_change(site: Site, run: Run) -> bool:
+    with site.reading() as connection:
+        return may(site.actor, "write", owner_of(connection, "suites", run.suite))
+
+
 def run_of_flow_run(site: Site, flow_run_id: str) -> Run | None:
     """The run that ended in that flow run."""
     query = _WITHOUT_PLAN.where(runs.c.flow_run_id == flow_run_id, runs.c.finished_at.is_not(None))
     with site.reading() as connection:
         return connection.execute(query).first()
-
-
-def flow_run_of(site: Site, run_id: int) -> str | None:
-    with site.reading() as connection, suppress(NotFound):
-        return find_run(connection, run_id).flow_run_id
-    return None
 
 
 def report(run: Run) -> Report:

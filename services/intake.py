@@ -16,6 +16,7 @@ from ..models.trace_tables import erased_traces, spans, traces
 from .database import insert_into
 from .settings import stored_config
 from .site import Site
+from .site_values import pseudonyms
 
 MOST_SPAN_BYTES = 4_000_000
 
@@ -24,7 +25,7 @@ def _masker(site: Site, config: Config, name: str) -> Masker:
     workflow = config.workflows.get(name)
     if not may_report_deploy(site.actor, name, workflow.group if workflow else None):
         raise Forbidden(f"You may not send traces of '{name}'. That takes an ingest token, or write on the workflow.")
-    return Masker(workflow.traces.mask if workflow else ())
+    return Masker(workflow.traces.mask if workflow else (), pseudonyms(site))
 
 
 def store_spans(site: Site, batch: Batch) -> None:

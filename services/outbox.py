@@ -71,7 +71,8 @@ def _oldest(site: Site, channel: str) -> tuple[Row, Channel | None, Notice] | No
         row.key,
         why=Why(row.why),
         run=row.run_id,
-        url=f"{address}/runs/{row.run_id}" if address and row.run_id else None,
+        url=address and (f"{address}/runs/{row.run_id}" if row.run_id else f"{address}/alerts/{row.alert_id}"),
+        language=(body or {}).get("language", "en"),
         **{
             key: getattr(row, key)
             for key in ("alert_id", "message", "created_at", "policy", "workflow", "suite", "verdict")
@@ -116,7 +117,9 @@ async def send_test(site: Site, name: str, channel: Channel | None = None) -> di
     )
     key, message = f"test-{secrets.token_hex(8)}", f"This is a test of the channel {name}. Nothing is wrong."
     try:
-        await send_notice(channel, Notice(key, key, None, Why.TEST, message, site.now()), site.now())
+        await send_notice(
+            channel, Notice(key, key, None, Why.TEST, message, site.now(), language=channel.language), site.now()
+        )
     except NotSent as failure:
         return {"channel": name, "sent": False, "error": str(failure)}
     return {"channel": name, "sent": True, "error": None}

@@ -7,8 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..clients.masking import pseudonym
 from ..decisions.selecting import is_sampled, select
+from ..decisions.trace_text import answer_in, question_in
 from ..models.errors import BadInput, NotFound
 from ..models.monitoring import Rule
 from ..models.trace_tables import erased_traces, spans, trace_scores, traces
@@ -23,6 +23,7 @@ from .score_queue import budgets_left
 from .score_statistics import scores_of_trace, streamed
 from .settings import stored_config, stored_settings
 from .site import Site
+from .site_values import pseudonyms
 
 _T = traces.c
 _COLUMNS = (
@@ -83,7 +84,15 @@ def list_traces(
             (_COLUMNS[0], *_COLUMNS[2:8]),
             _COLUMNS,
         )
-        return listing.page(connection, paging) | {"rule": rule, "active_rules": active}
+        page = listing.page(connection, paging)
+        own = trace_scores.c
+        which = own.workflow == workflow, own.trace_id.in_(each["trace_id"] for each in page["items"]), own.rule == rule
+        ways = {
+            row.trace_id: row.direction
+            for row in connection.execute(sa.select(own.trace_id, own.direction).where(*which))
+        }
+    items = [each | {"direction": ways.get(each["trace_id"])} for each in page["items"]]
+    return page | {"items": items, "rule": rule, "active_rules": active}
 
 
 def export_traces(
@@ -127,7 +136,8 @@ def read_trace(site: Site, workflow: str, trace_id: str) -> dict[str, Any]:
     }
     if over_budget:
         why = {key: text.replace("Pending.", "Pending: today's judge budget is spent.") for key, text in why.items()}
-    return asdict(trace) | fields_of(row, "workflow", "received_at") | {"scores": scores, "rules": why}
+    said = {"question": question_in(trace.whole.input), "answer": answer_in(trace.whole.output)}
+    return asdict(trace) | fields_of(row, "workflow", "received_at") | said | {"scores": scores, "rules": why}
 
 
 def _why(rule: Rule, trace: Trace, row: Row, since: datetime | None, scores: list[dict[str, Any]]) -> str:
@@ -162,7 +172,7 @@ def erase_traces(site: Site, user: str | None, session: str | None) -> int:
     if bool(user) == bool(session):
         raise BadInput("Name either a user or a session.")
     field, value, found = "user_id" if user else "session_id", (user or session or "")[:200], {}
-    values = value, pseudonym(value)
+    values = value, pseudonyms(site)(value)
     with site.reading() as connection:
         # One that is not ready yet has not had its user noted.
         for row in connection.execute(

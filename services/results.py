@@ -12,7 +12,7 @@ from ..models.results import Status
 from ..models.tables import answers, golden_items, scores
 from ..models.text import suggestion
 from .history import Run, read_run
-from .listing import Listing, Page, Paging, equal_to, no_rows
+from .listing import Listing, Page, Paging, Row, equal_to, no_rows
 from .site import Site
 
 
@@ -101,3 +101,14 @@ def list_results(site: Site, run_id: int, paging: Paging, metric: str | None, st
     )
     with site.reading() as connection:
         return listing.page(connection, paging, equal_to(scores, status=status))
+
+
+def other_scores(site: Site, run: Run, metric: str, keys: Collection[str]) -> dict[tuple[str, int], list[Row]]:
+    """What the run's other metrics made of these items, by item and repeat."""
+    others = [name for name in run.plan["metrics"] if name != metric]
+    found: dict[tuple[str, int], list[Row]] = {}
+    with site.reading() as connection:
+        query = scores.select().where(scores.c.run_id == run.id, scores.c.metric.in_(others), scores.c.item.in_(keys))
+        for row in connection.execute(query):
+            found.setdefault((row.item, row.repeat), []).append(row)
+    return found

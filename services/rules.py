@@ -1,4 +1,4 @@
-"""Trying a rule on stored traces, scoring them after the fact, and how rules and evaluators are used."""
+"""Trying a rule on stored traces, scoring them after the fact, and how rules are used."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,24 +10,24 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from ..clients.judge import cost_of, rough_tokens
-from ..decisions.access import may, reserved_change
+from ..decisions.access import reserved_change
 from ..decisions.selecting import is_sampled, select, values_of
 from ..metrics.base import Library
 from ..metrics.registry import BUILT_IN
 from ..metrics.rule_inputs import Scoring, sample_of
 from ..models.errors import BadInput, Forbidden, NotFound
 from ..models.monitoring import OPERATORS, FilterField, Rule
-from ..models.problems import explain
+from ..models.problems import problems_of, refusal
 from ..models.tables import deploy_events
 from ..models.text import as_text
-from ..models.trace_tables import evaluator_versions, rule_states, traces
+from ..models.trace_tables import rule_states, traces
 from ..models.traces import ScoreStatus, Trace
 from .access import require
 from .audit import audit
 from .checking import REPLY_TOKENS
 from .database import lock
 from .editing import read_entry
-from .listing import fields_of, stamp
+from .listing import stamp
 from .matching import AT_ONCE, MATCHING, drafts_of, load_traces, new_drafts, scorings_of, store_drafts
 from .settings import stored_config, stored_settings
 from .site import Site
@@ -86,7 +86,7 @@ def preview_rule(site: Site, rule: Rule) -> dict[str, Any]:
     try:
         scoring = Scoring("preview", rule, Library(site.folder, config.judges, config.evaluators))
     except ValidationError as error:
-        raise BadInput(explain(error.errors())) from None
+        raise refusal(problems_of(error.errors(), ("metric",))) from None
     counts: dict[str, int] = dict.fromkeys(("traces", "matches", "sampled", "skipped"), 0)
     samples = []
     for trace in recent:
@@ -185,19 +185,3 @@ def list_rules(site: Site, workflow: str) -> dict[str, Any]:
             }
         )
     return {"items": items, "total": len(items), "hidden": 0}
-
-
-def evaluator_usage(site: Site, name: str) -> dict[str, Any]:
-    """Its versions, newest first, and the rules that use it. Those that the actor may not see are counted."""
-    read_entry(site, "evaluators", name)
-    config = stored_config(site)
-    users = {key: rule for key, rule in config.all_rules().items() if rule.evaluator == name}
-    seen = [key for key, rule in users.items() if may(site.actor, "read", config.workflows[rule.workflow].group)]
-    query = (
-        evaluator_versions.select()
-        .where(evaluator_versions.c.name == name)
-        .order_by(evaluator_versions.c.number.desc())
-    )
-    with site.reading() as connection:
-        versions = [fields_of(row) for row in connection.execute(query)]
-    return {"versions": versions, "rules": seen, "hidden_rules": len(users) - len(seen)}

@@ -249,3 +249,13 @@ def mend_failed(site: Site, workflow: str, ids: list[int] | None, delete: bool) 
         if delete and count:
             audit(site, connection, "removed", f"scores of {workflow}", {"failed": count})
     return count
+
+
+def score_facets(site: Site, scope: Scope) -> dict[str, list[str]]:
+    """The types and models that the period has, whichever are chosen."""
+    whole = scope.model_copy(update={"model": [], "type": [], "status": None})
+    with site.reading() as connection:
+        rows = connection.execute(
+            sa.select(_S.name, _S.model).where(*_listed(site, connection, whole)).distinct()
+        ).all()
+    return {"type": sorted({row.name for row in rows}), "model": sorted({row.model for row in rows if row.model})}

@@ -9,11 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..decisions.applying import Step, applying
+from ..models.access_tables import tokens, users
 from ..models.config import Config
 from ..models.connections import Workflow
 from ..models.errors import Conflict
 from ..models.problems import describe
-from ..models.tables import settings, tokens, users
+from ..models.suites import Suite
+from ..models.tables import golden_history, settings
 from .audit import audit
 from .database import lock, upsert
 from .golden_sets import store_golden
@@ -137,7 +139,22 @@ def write_entries(
             audit(site, connection, action, f"{kind}.{name}", before, after)
             if kind == "evaluators":
                 record_evaluator_change(site, connection, name, before, after)
+            if kind == "suites":
+                made = {"suite": name, "created_by": site.actor.name, "created_at": site.now()}
+                for path, version in sorted(_golden_in(after) - _golden_in(before)):
+                    connection.execute(golden_history.insert(), made | {"path": path, "version": version})
     upsert(connection, settings, rows)
+
+
+def suite_in(body: Any) -> Suite:
+    return Suite.model_validate({key: value for key, value in (body or {}).items() if key != GOLDEN_VERSIONS})
+
+
+def _golden_in(body: Any) -> set[tuple[str, str]]:
+    suite = suite_in(body)
+    return {
+        (suite.golden_of(metric).path, version) for metric, version in (body or {}).get(GOLDEN_VERSIONS, {}).items()
+    }
 
 
 def follow_through(site: Site, connection: sa.Connection, config: Config) -> None:

@@ -1,13 +1,17 @@
 """Single values that all processes share."""
 
+import hmac
 import re
+import secrets
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from ..models.errors import BadInput
 from ..models.tables import site_values
-from .database import upsert
+from .database import insert_new, upsert
 from .site import Site
 
 PAUSE = "pause"
@@ -41,3 +45,15 @@ def set_public_url(site: Site, url: str, given: bool) -> None:
 
 def public_url(connection: sa.Connection) -> str | None:
     return (site_value(connection, PUBLIC_URL) or {}).get("url")
+
+
+def pseudonyms(site: Site) -> Callable[[str], str]:
+    """For ids that would be masked, so that people stay apart and can be erased. Keyed, since such ids are few."""
+
+    @cache
+    def key() -> bytes:
+        with site.writing() as connection:
+            insert_new(connection, site_values, [{"name": "pseudonym_key", "value": secrets.token_hex(32)}])
+            return site_value(connection, "pseudonym_key").encode()
+
+    return lambda identity: f"masked-{hmac.digest(key(), identity.encode(errors='replace'), 'sha256').hex()[:16]}"

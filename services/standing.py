@@ -4,11 +4,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..decisions.access import may
 from ..models.results import UNFINISHED
 from ..models.tables import alerts, runs, trigger_states
 from ..models.triggers import OF_THE_POLICY
 from .access import visible
 from .listing import fields_of, stamp
+from .settings import stored_config
 from .site import Site
 
 
@@ -39,3 +41,11 @@ def with_standing(site: Site, entries: list[dict[str, Any]]) -> list[dict[str, A
         | {"last_run": last.get(name), "next_tick": next_ticks.get(name), "open_alerts": open_alerts.get(name, [])}
         for name, entry in zip(names, entries, strict=True)
     ]
+
+
+def policies_of(site: Site, workflow: str) -> tuple[list[str], int]:
+    """Those that the actor may see, the connected ones first; and how many others there are."""
+    config = stored_config(site)
+    own = [name for name, policy in config.policies.items() if policy.workflow == workflow]
+    seen = [name for name in own if may(site.actor, "read", config.owner("policies", name))]
+    return sorted(seen, key=lambda name: not config.policies[name].connected), len(own) - len(seen)

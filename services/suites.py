@@ -13,7 +13,7 @@ from ..models.config import Config, missing
 from ..models.errors import BadInput, Conflict, Refused
 from ..models.fields import DEFAULT_GROUP, Name, Settings
 from ..models.suites import Suite
-from ..models.tables import alerts, runs, settings, skips
+from ..models.tables import alerts, golden_history, runs, settings, skips
 from ..models.text import suggestion
 from .access import owner_of, require
 from .database import lock
@@ -26,6 +26,7 @@ from .settings import (
     stored_body,
     stored_config,
     stored_settings,
+    suite_in,
     write_entries,
 )
 from .site import Site
@@ -115,16 +116,14 @@ def add_tasks(site: Site, name: str, wish: Recommending) -> list[Recommendation]
     return tasks
 
 
-def rearrange(site: Site, name: str, edit: Callable[[Suite], Suite]) -> dict[str, Any]:
+def rearrange(site: Site, name: str, edit: Callable[[Suite], Suite], version: str | None = None) -> dict[str, Any]:
     """`edit` is one of those in `decisions.suite_tree`."""
 
     def change(_: sa.Connection, before: Body | None) -> Body:
-        suite = edit(
-            Suite.model_validate({key: value for key, value in (before or {}).items() if key != GOLDEN_VERSIONS})
-        )
+        suite = edit(suite_in(before))
         return suite.written() | {GOLDEN_VERSIONS: versions_kept(before, suite)}
 
-    change_entry(site, "suites", name, change)
+    change_entry(site, "suites", name, change, version)
     return read_tree(site, name)
 
 
@@ -156,7 +155,8 @@ def rename_suite(site: Site, name: str, new_name: str) -> dict[str, Any]:
                 changes["policies", row.name] = row.body, row.body | {"suite": new_name}
         write_entries(site, connection, changes, from_file=False)
         follow_through(site, connection, stored_settings(connection).config)
-        for table in (runs, alerts, skips):
+        connection.execute(golden_history.delete().where(golden_history.c.suite == new_name))
+        for table in (runs, alerts, skips, golden_history):
             connection.execute(table.update().where(table.c.suite == name).values(suite=new_name))
     return read_tree(site, new_name)
 

@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..models.access import Actor, NewToken
+from ..models.access_tables import tokens, users
 from ..models.config import missing
 from ..models.errors import BadInput, Conflict, NotFound, Unauthenticated
-from ..models.tables import tokens, users
 from .access import require_admin
 from .audit import audit
 from .database import lock
@@ -29,7 +29,7 @@ def _shown(row: Row) -> dict[str, Any]:
     return fields_of(row, *_SHOWN)
 
 
-def _hash(token: str) -> str:
+def hash_of(token: str) -> str:
     """It has 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode()).hexdigest()
 
@@ -49,7 +49,7 @@ def create_token(site: Site, new: NewToken) -> dict[str, Any]:
         _require_links(connection, new)
         if connection.execute(tokens.select().where(_named(new.name))).first():
             raise Conflict(f"There is already a token '{new.name}'. Revoke it, or choose another name.")
-        values = new.model_dump() | {"groups": new.group_names(), "hash": _hash(token), "created_at": site.now()}
+        values = new.model_dump() | {"groups": new.group_names(), "hash": hash_of(token), "created_at": site.now()}
         shown = _shown(connection.execute(tokens.insert().values(values).returning(tokens)).one())
         audit(site, connection, "created", f"tokens.{new.name}", after=shown)
     return shown | {"token": token}
@@ -89,7 +89,7 @@ def list_tokens(site: Site, paging: Paging) -> Page:
 
 def authenticate(site: Site, token: str) -> Actor:
     query = sa.select(tokens, users.c.admin, users.c.groups.label("user_groups"))
-    query = query.outerjoin_from(tokens, users, users.c.name == tokens.c.user).where(tokens.c.hash == _hash(token))
+    query = query.outerjoin_from(tokens, users, users.c.name == tokens.c.user).where(tokens.c.hash == hash_of(token))
     with site.reading() as connection:
         row, now = connection.execute(query).first(), site.now()
     if row is None:
@@ -100,6 +100,6 @@ def authenticate(site: Site, token: str) -> Actor:
         with site.writing() as connection:
             connection.execute(tokens.update().where(tokens.c.id == row.id).values(used_at=now))
     if row.user:
-        return Actor(f"user:{row.user}", bool(row.admin), row.user_groups or {})
+        return Actor.of_user(row.user, bool(row.admin), row.user_groups or {})
     roles: dict[str, Any] = dict.fromkeys(row.groups, row.role)
     return Actor(f"token:{row.name}", row.role == "admin", roles, row.role == "ingest", row.workflow)

@@ -82,15 +82,16 @@ async def showing_progress(attempt: Attempt) -> AsyncIterator[None]:
         await shower
 
 
-async def show_result(report: Report, name: str) -> None:
+async def show_result(report: Report, name: str, link: str | None) -> None:
     # A key gathers a policy's artifacts on one page, and takes only lower-case letters, digits and dashes.
     policy = report["policy"]
     key = policy if re.fullmatch("[a-z0-9-]+", policy) else f"policy-{short_digest(policy)[:8]}"
     rows: list[dict[str, str]] = [dict(zip(METRIC_HEADINGS, row, strict=True)) for row in metric_rows(report)]
-    get_run_logger().info("%s", headline(report))
+    back = f"\n\n[Its items, in the Qualgate console](<{link}>)" if link else ""
+    get_run_logger().info("%s", " ".join(filter(None, (headline(report), link))))
     async with _best_effort("the result"), get_client() as client:
         # In a list of flow runs, a degraded one would otherwise be just another green Completed.
         await client.set_flow_run_name(UUID(flow_run.id), f"{name}: {report['verdict']}")
-        await acreate_markdown_artifact(summary_markdown(report), key=f"{key}-verdict")
+        await acreate_markdown_artifact(summary_markdown(report) + back, key=f"{key}-verdict")
         if rows:
             await acreate_table_artifact(rows, key=f"{key}-metrics")

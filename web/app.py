@@ -8,34 +8,31 @@ from contextlib import asynccontextmanager, contextmanager
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
+from fastapi import FastAPI, Request, Response
 from prometheus_client import CollectorRegistry
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from ..models.access import NOBODY
-from ..services.history import flow_run_of
 from ..services.site import Site
-from .api import access, alerts, deploys, intake, reports, runs, settings, suites, traces
+from .api import access, alerts, deploys, golden, intake, reports, runs, settings, suites, traces, trials
 from .api import site as whole_site
-from .errors import handle_errors
+from .console.pages import error_page
+from .console.routers import CONSOLE
+from .errors import HANDLED, error_reply, failure_of
 from .observing import Observing
 
 _ROUTERS = (
-    *(runs.routes, deploys.intake, deploys.signed, deploys.routes, alerts.routes, alerts.admin),
-    *(
-        settings.routes,
-        settings.admin,
-        suites.routes,
-        reports.routes,
-        intake.routes,
-        traces.routes,
-        traces.admin,
-        access.routes,
-        access.admin,
-    ),
+    *(intake.routes, runs.routes, deploys.intake, deploys.signed, deploys.routes, alerts.routes, alerts.admin),
+    *(settings.routes, settings.admin, suites.routes, golden.routes, golden.admin, trials.routes, reports.routes),
+    *(traces.routes, traces.admin, access.routes, access.admin),
     *(whole_site.health, whole_site.monitoring, whole_site.routes, whole_site.admin),
+    *CONSOLE,
 )
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    in_browser = "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/")
+    return (error_page if in_browser else error_reply)(request, failure_of(error))
 
 
 def create_app(site: Site, prefect_url: str) -> FastAPI:
@@ -51,22 +48,12 @@ def create_app(site: Site, prefect_url: str) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.site, app.state.registry = site.acting_as(NOBODY), CollectorRegistry()
-    app.state.intake = intake.Gate()
+    app.state.intake, app.state.prefect_url = intake.Gate(), prefect_url
     app.add_middleware(Observing, app.state.registry)
-    handle_errors(app)
+    for kind in HANDLED:
+        app.exception_handler(kind)(_refuse)
     for router in _ROUTERS:
         app.include_router(router)
-
-    @app.get("/", include_in_schema=False)
-    def home() -> RedirectResponse:
-        return RedirectResponse(prefect_url)
-
-    @app.get("/runs/{run_id}", include_in_schema=False)
-    def run_page(run_id: int) -> RedirectResponse:
-        """Where an alert's link leads. Prefect asks for its own login."""
-        flow_run = flow_run_of(site, run_id)
-        return RedirectResponse(f"{prefect_url}/runs/flow-run/{flow_run}" if flow_run else prefect_url)
-
     return app
 
 

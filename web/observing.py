@@ -29,7 +29,8 @@ class Observing:
         async def sending(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, message["headers"] = message["status"], [*message["headers"], *_HEADERS]
+                status, message["headers"] = message["status"], [*message["headers"]]
+                message["headers"] += (each for each in _HEADERS if each[0] not in dict(message["headers"]))
             await send(message)
 
         try:

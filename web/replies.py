@@ -16,9 +16,15 @@ class Reply(BaseModel):
     model_config = ConfigDict(extra="allow", use_attribute_docstrings=True, defer_build=True)
 
 
+class WrongField(Reply):
+    place: list[str | int]
+    message: str
+
+
 class Error(Reply):
     code: str
     message: str
+    fields: list[WrongField] | None = None
 
 
 class Page(Reply, Generic[T]):

@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from hmac import compare_digest
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -13,11 +14,14 @@ from fastapi.security import HTTPBearer
 from ..models.access import Actor
 from ..models.errors import BadInput, Forbidden, Unauthenticated
 from ..services.listing import Paging
+from ..services.sessions import actor_in, csrf_token
 from ..services.site import Site
 from ..services.tokens import authenticate
 from .bodies import parse_json, read_body
 from .replies import Error
 
+SESSION = "qualgate_session"
+CSRF = "x-csrf-token"
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Error, "description": "A refusal, with its cause."},
     503: {"model": Error, "description": "The database does not answer."},
@@ -57,7 +61,7 @@ class OpenRoute(APIRoute):
 
 
 class TokenRoute(OpenRoute):
-    """For any token, an ingest token too."""
+    """For any token, an ingest token too; or a session of the console."""
 
     def admit(self, actor: Actor) -> None:
         pass
@@ -67,10 +71,17 @@ class TokenRoute(OpenRoute):
         if scheme.lower() == "basic" and isinstance(self, IntakeRoute):  # Langfuse's secret key is the token.
             with suppress(ValueError):
                 scheme, token = "bearer", b64decode(token).decode().rpartition(":")[2]
-        if scheme.lower() != "bearer" or not token.strip():
-            raise Unauthenticated("Send the header `Authorization: Bearer TOKEN`. `qualgate token create` makes one.")
         site: Site = request.state.site
-        request.state.site = site = site.acting_as(await run_in_threadpool(authenticate, site, token.strip()))
+        if not scheme and (session := request.cookies.get(SESSION)):
+            actor = await run_in_threadpool(actor_in, site, session)
+            sent = request.headers.get(CSRF, "").encode()
+            if request.method not in ("GET", "HEAD") and not compare_digest(sent, csrf_token(session).encode()):
+                raise Forbidden("The page is from an earlier session. Load it again.")
+        elif scheme.lower() == "bearer" and token.strip():
+            actor = await run_in_threadpool(authenticate, site, token.strip())
+        else:
+            raise Unauthenticated("Send the header `Authorization: Bearer TOKEN`. `qualgate token create` makes one.")
+        request.state.site = site = site.acting_as(actor)
         self.admit(site.actor)
 
 

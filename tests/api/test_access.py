@@ -49,7 +49,13 @@ FOR_READERS |= {
 }
 FOR_READERS |= {"GET /api/rules/{name}", "GET /api/evaluators/{name}/usage", "POST /api/rule-previews"}
 
+FOR_MEMBERS |= {"GET /api/providers", "GET /api/providers/{name}", "GET /api/overview"}
+FOR_MEMBERS |= {"POST /api/schedule-previews", "POST /api/judges/{name}/check"}
+FOR_READERS |= {"GET /api/policies/{name}/trend", "GET /api/suites/{name}/golden/versions"}
+FOR_READERS |= {"GET /api/runs/{run_id}/compare/{other_id}/items"}
+
 NAMES = {
+    "providers": "corp",
     "rules": "helpful",
     "workflows": "shop",
     "judges": "main",
@@ -72,6 +78,7 @@ def furnish(api):
     config = api.line.project.config
     config |= {"groups": {"other": {}}, "evaluators": {"tone": {"prompt": "{{output}}"}}}
     config["rules"] = {"helpful": {"workflow": "shop", "evaluator": "helpfulness"}}
+    config["providers"] = {"corp": {"issuer": "http://127.0.0.1:1", "client_id": "qualgate"}}
     api.line.apply(), api.line.trace(1), api.line.score()
     api.line.policy["baseline"] = "last_run"
     api.line.run(10), api.line.deploy("r2", status="failure")
@@ -89,10 +96,12 @@ def walk(api, client, config):
     bodies |= {name: {"name": "new"} for name in ("suites", "copy", "rename", "subgroups")}
     bodies |= {"gate": {"revision": "r1"}, "rate": {"failure_rate": 1}, "tasks": {"workflow": "shop"}}
     bodies |= {"rule-previews": config["rules"]["helpful"], "backfill": {"since": "2027-01-01T00:00:00Z"}}
+    bodies |= {"evaluator-trials": {"prompt": "{{output}}"}, "{metric}": {"type": "chrf"}}
     for path, methods in api.anonymous.get("/openapi.json").json()["paths"].items():
         kind = path.split("/")[-1 if path.count("/") == 1 else 2]
         url = re.sub(r"\{\w+_id\}", "1", path).replace("{name}", NAMES.get(kind, "")).replace("{area}", "safety")
-        url = url.replace("{trace}", f"{1:032x}").replace("{action}", "retry")
+        url = url.replace("{trace}", f"{1:032x}").replace("{action}", "retry").replace("{position}", "0")
+        url += "?metric=exact" if path.endswith("/items") else ""
         for method in methods:
             body = (
                 config.get(kind, {}).get(NAMES.get(kind), {})

@@ -7,7 +7,9 @@ from pathlib import Path
 
 EXAMPLES = os.environ.get("QUALGATE_TEST_FUZZ_EXAMPLES", "6")
 # These call whatever address the settings hold, so they are fuzzed apart, while those are still the test's own.
-CALLING_OUT = r"/(check|test)$"
+CALLING_OUT = r"/(check|test|evaluator-trials)$"
+# This calls whatever address it is sent.
+NEVER = r"/try$"
 KNOWN = {"workflows": "shop", "suites": "core", "policies": "shop-core", "channels": "ops"}
 
 
@@ -31,6 +33,6 @@ def test_schemathesis_finds_no_server_error(each_api, tmp_path):
     command += ["--phases=fuzzing", "--suppress-health-check=all", "--generation-database=none", "--no-shrink"]
     command += ["--checks=not_a_server_error,response_schema_conformance,status_code_conformance"]
     # With no `serve` behind it, /readyz is right to answer 503.
-    for selection in (f"--include-path-regex={CALLING_OUT}", f"--exclude-path-regex={CALLING_OUT}|readyz"):
+    for selection in (f"--include-path-regex={CALLING_OUT}", f"--exclude-path-regex={CALLING_OUT}|{NEVER}|readyz"):
         result = subprocess.run([*command, selection], cwd=tmp_path, capture_output=True, text=True, timeout=1800)
         assert result.returncode == 0, result.stdout[-8000:] + result.stderr

@@ -118,6 +118,10 @@ def test_what_is_masked(text, masked):
     assert ("[masked]" in Masker().text(text)) == masked
 
 
+def test_a_long_table_of_numbers_is_left_as_it_is():
+    assert Masker().text(text := "12 " * 300_000) == text
+
+
 @pytest.mark.parametrize(
     ("text", "answer"),
     [

@@ -162,8 +162,9 @@ def test_lookup_on_the_half_that_the_threshold_was_not_chosen_on(public_data, fi
         plain += [known[row.argmax()] == each for each, row in zip(asked, similar, strict=True) if row.max() >= 0.6]
         findable += len(known)
     figures = [(sum(each) / len(each), sum(each) / findable) for each in (ours, plain)]
-    measured = [0.92, 0.60, 0.90, 0.50] if "ko" in file else [0.90, 0.37, 0.98, 0.38]  # As docs/traces.md gives them.
+    measured = [0.91, 0.58, 0.90, 0.50] if "ko" in file else [0.92, 0.39, 0.98, 0.38]  # As docs/traces.md gives them.
     assert [*figures[0], *figures[1]] == pytest.approx(measured, abs=0.011)
+    assert (figures[0][0] >= 0.9, figures[0][1] > figures[1][1]) == (True, True)
 
 
 def test_a_judge_that_is_down_leaves_failed_scores_that_are_tried_again(each_live):

@@ -6,8 +6,10 @@ from ...models.access import NewToken, User
 from ...models.fields import Name
 from ...services import tokens, users
 from ...services.audit import list_audit
+from ...services.passwords import make_link
 from .. import replies
 from ..routing import Acting, AdminRoute, MemberRoute, Paged, router
+from .settings import Expected
 
 routes, admin = router(MemberRoute, "access"), router(AdminRoute, "access")
 
@@ -23,14 +25,20 @@ def list_users(site: Acting, paging: Paged) -> Any:
 
 
 @admin.put("/users/{name}", response_model=replies.User)
-def save_user(site: Acting, name: Name, user: User) -> Any:
-    return users.save_user(site, name, user)
+def save_user(site: Acting, name: Name, user: User, version: Expected) -> Any:
+    return users.save_user(site, name, user, version)
 
 
 @admin.delete("/users/{name}", status_code=204)
 def remove_user(site: Acting, name: str) -> None:
     """Also revokes the user's tokens."""
     users.remove_user(site, name)
+
+
+@admin.post("/users/{name}/link", status_code=201)
+def make_sign_in_link(site: Acting, name: str) -> dict[str, Any]:
+    """A one-time link with which the user sets a password."""
+    return make_link(site, name)
 
 
 @admin.get("/tokens", response_model=replies.Page[replies.Token])

@@ -10,13 +10,12 @@ from pydantic import Field, JsonValue
 
 from ...clients import otlp
 from ...clients.files import MEGABYTE
-from ...models.errors import BadInput
+from ...models.errors import BadInput, Overloaded
 from ...models.fields import Label, Settings
 from ...models.text import digest, to_json
 from ...services.intake import store_spans
 from ...services.site import Site
 from ..bodies import read_body
-from ..errors import error_reply
 from ..routing import Acting, IntakeRoute, router
 
 MOST_BYTES = 64 * MEGABYTE
@@ -64,7 +63,7 @@ async def take_traces(site: Acting, request: Request) -> Response:
     """OTLP/HTTP, in protobuf or JSON, with gzip or without."""
     gate: Gate = request.app.state.intake
     if gate.waiting >= MOST_WAITING:  # 503, because older exporters do not retry a 429.
-        return error_reply(503, "overloaded", "Too many traces are waiting. Send them again.", {"retry-after": "1"})
+        raise Overloaded("Too many traces are waiting. Send them again.")
     as_json = "protobuf" not in request.headers.get("content-type", "")
     gate.waiting += 1
     try:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from ...services.audit import audit_export
-from ...services.comparing import compare_runs
+from ...services.comparing import Move, compare_items, compare_runs
 from ...services.dossiers import Depth, dossier
 from ...services.rendering import ITEMS, Format, render
 from .. import replies
-from ..routing import Acting, MemberRoute, router
+from ..routing import Acting, MemberRoute, Paged, router
 
 routes = router(MemberRoute, "reports")
 
@@ -45,3 +45,11 @@ def read_report(site: Acting, run_id: int, format: Format = "html", by: By = Non
 def compare(site: Acting, run_id: int, other_id: int, items: Items = 10) -> dict[str, Any]:
     """The other run against this one, as `qualgate compare --json` gives it."""
     return compare_runs(site, run_id, other_id, items)
+
+
+@routes.get("/runs/{run_id}/compare/{other_id}/items", response_model=replies.Page[dict[str, Any]])
+def list_compared_items(
+    site: Acting, run_id: int, other_id: int, paging: Paged, metric: str, move: Move = "worse"
+) -> Any:
+    """Those that moved most come first."""
+    return compare_items(site, run_id, other_id, metric, move, paging)

@@ -14,6 +14,7 @@ from ...services import history, results
 from ...services.baselines import accept_baseline, current_baseline
 from ...services.exporting import export_run
 from ...services.gating import gate_status, start_or_join
+from ...services.overview import overview, policy_trend
 from ...services.queueing import Request, queue_run
 from ...services.recovery import cancel_run
 from ...services.site import Site
@@ -71,6 +72,18 @@ def ask_gate(site: Acting, name: str, question: GateQuestion) -> Any:
 def read_baseline(site: Acting, name: str) -> Any:
     """The run that the policy's next one would be compared with."""
     return history.report(current_baseline(site, name))
+
+
+@routes.get("/policies/{name}/trend")
+def read_trend(site: Acting, name: str) -> dict[str, Any]:
+    """By metric, the means of the latest runs."""
+    return policy_trend(site, name)
+
+
+@routes.get("/overview", response_model=replies.Page[dict[str, Any]])
+def read_overview(site: Acting, paging: Paged) -> Any:
+    """Each workflow with its policies' latest runs and its open alerts, worst first."""
+    return overview(site, paging)
 
 
 @routes.get("/runs", response_model=replies.Page[replies.Run])

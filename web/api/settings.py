@@ -3,11 +3,9 @@
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from fastapi import Body, Header, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import Body, Depends, Header, Response
 
-from ...clients.golden import MOST_BYTES
-from ...models.access import Group
+from ...models.access import Group, Provider
 from ...models.channels import Channel
 from ...models.connections import Judge, Workflow
 from ...models.fields import Name, Settings
@@ -21,12 +19,19 @@ from ...services.exporting import export_settings
 from ...services.site import Site
 from ...services.standing import with_standing
 from .. import replies
-from ..bodies import read_body
 from ..routing import Acting, AdminRoute, MemberRoute, Paged, router
 
 routes, admin = router(MemberRoute, "settings"), router(AdminRoute, "settings")
 
-IfMatch = Annotated[str | None, Header(description="The entry's version as you read it.")]
+
+async def _expected(
+    if_match: Annotated[str | None, Header(description="The version as you read it.")] = None,
+    if_none_match: Annotated[str | None, Header(description="With *, only where there is none yet.")] = None,
+) -> str | None:
+    return editing.ABSENT if if_none_match == "*" else if_match and if_match.strip('"')
+
+
+Expected = Annotated[str | None, Depends(_expected)]
 FileFormat = Literal["csv", "tsv", "json", "jsonl", "xlsx"] | None
 FILE_BODY = {
     "required": True,
@@ -53,14 +58,14 @@ def _add_section(kind: str, model: type[Settings]) -> None:
         return shown(site, [editing.read_entry(site, kind, name)])[0]
 
     @writing.put(path, name=f"save_{noun}", response_model=reply)
-    def save_entry(site: Acting, name: key, entry: Annotated[model, Body()], if_match: IfMatch = None) -> Any:  # type: ignore[valid-type]
+    def save_entry(site: Acting, name: key, entry: Annotated[model, Body()], version: Expected) -> Any:  # type: ignore[valid-type]
         """Create it or replace it. The body is the entry as qualgate.yaml would have it."""
-        return shown(site, [editing.save_entry(site, kind, name, entry, if_match and if_match.strip('"'))])[0]
+        return shown(site, [editing.save_entry(site, kind, name, entry, version)])[0]
 
     @writing.delete(path, name=f"remove_{noun}", status_code=204)
-    def remove_entry(site: Acting, name: str, if_match: IfMatch = None) -> None:
+    def remove_entry(site: Acting, name: str, version: Expected) -> None:
         """Its history stays."""
-        editing.remove_entry(site, kind, name, if_match and if_match.strip('"'))
+        editing.remove_entry(site, kind, name, version)
 
 
 for _kind, _model in {
@@ -72,6 +77,7 @@ for _kind, _model in {
     "rules": Rule,
     "channels": Channel,
     "groups": Group,
+    "providers": Provider,
 }.items():
     _add_section(_kind, _model)
 
@@ -98,22 +104,6 @@ def check(site: Acting, name: str, offline: bool = False) -> dict[str, Any]:
 def estimate(site: Acting, name: str) -> dict[str, Any]:
     """The calls, tokens and cost to expect of a run."""
     return estimate_run(suite_items.project_of(site, name), name, site.folder)
-
-
-@routes.get("/suites/{name}/golden", response_model=replies.Page[dict[str, Any]])
-def list_golden_items(site: Acting, name: str, paging: Paged, path: str | None = None) -> Any:
-    """`path` is the golden set's file name in the suite, where it has several."""
-    return suite_items.list_items(site, name, path, paging)
-
-
-@routes.put("/suites/{name}/golden", openapi_extra={"requestBody": FILE_BODY})
-async def upload_golden(
-    site: Acting, name: str, request: Request, path: str | None = None, format: FileFormat = None
-) -> dict[str, Any]:
-    """Store a new version of a golden set. The body is the file, by default in the format of its name in the suite."""
-    await run_in_threadpool(suite_items.upload_targets, site, name, path)
-    data = await read_body(request, MOST_BYTES)
-    return await run_in_threadpool(suite_items.upload_golden, site, name, path, data, format and f".{format}")
 
 
 @admin.get("/export", response_class=Response, responses={200: {"content": {"application/yaml": {}}}})

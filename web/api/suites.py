@@ -3,10 +3,12 @@
 from typing import Any, Literal
 
 from ...decisions import suite_tree
+from ...models.errors import BadSetting
 from ...models.fields import Name, Settings
-from ...models.suites import Area, FailureRate
+from ...models.suites import Area, FailureRate, MetricEntry, Suite
 from ...services import suites
 from ..routing import Acting, MemberRoute, router
+from .settings import Expected
 
 routes = router(MemberRoute, "suites")
 
@@ -86,3 +88,22 @@ def rename_subgroup(site: Acting, name: str, area: Area, subgroup: str, to: Nami
 def remove_subgroup(site: Acting, name: str, area: Area, subgroup: str) -> Tree:
     """With its tasks."""
     return suites.rearrange(site, name, lambda suite: suite_tree.without_subgroup(suite, area, subgroup))
+
+
+@routes.put("/suites/{name}/metrics/{metric}")
+def save_metric(
+    site: Acting, name: str, metric: Name, entry: MetricEntry, version: Expected, new: bool = False
+) -> Tree:
+    """If-Match takes the suite's version. With `new`, it does not replace one of that name."""
+
+    def edit(suite: Suite) -> Suite:
+        if new and metric in suite.metrics:
+            raise BadSetting(f"The suite already has a metric '{metric}'.", "metric")
+        return suite_tree.with_metric(suite, metric, entry)
+
+    return suites.rearrange(site, name, edit, version)
+
+
+@routes.delete("/suites/{name}/metrics/{metric}")
+def remove_metric(site: Acting, name: str, metric: str, version: Expected) -> Tree:
+    return suites.rearrange(site, name, lambda suite: suite_tree.with_metric(suite, metric, None), version)

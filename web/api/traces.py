@@ -17,6 +17,7 @@ from ...models.policies import TimeZone
 from ...models.traces import ScoreStatus
 from ...services import request_log, rules, score_statistics
 from ...services.access import require
+from ...services.evaluator_usage import evaluator_usage
 from ...services.score_statistics import Scope
 from ...services.site import Site
 from ...services.suite_items import upload_ground_truth
@@ -157,7 +158,7 @@ def backfill(site: Acting, name: str, wish: Backfill) -> Json:
 
 @routes.get("/evaluators/{name}/usage")
 def read_evaluator_usage(site: Acting, name: str) -> Json:
-    return rules.evaluator_usage(site, name)
+    return evaluator_usage(site, name)
 
 
 @routes.get("/evaluator-templates")

@@ -56,6 +56,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", "number", name=op.f("pk_evaluator_versions")),
     )
     op.create_table(
+        "golden_history",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("suite", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_golden_history")),
+    )
+    op.create_index(op.f("ix_golden_history_suite_path_id"), "golden_history", ["suite", "path", "id"], unique=False)
+    op.create_table(
         "golden_sets",
         sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("size", sa.Integer(), nullable=False),
@@ -103,6 +114,14 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text(), nullable=True),
         sa.Column("updated_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("kind", "name", name=op.f("pk_settings")),
+    )
+    op.create_table(
+        "sign_in_attempts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sign_in_attempts")),
     )
     op.create_table(
         "site_values",
@@ -229,6 +248,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_users")),
     )
     op.create_table(
+        "credentials",
+        sa.Column("user", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("password", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["user"], ["users.name"], name=op.f("fk_credentials_user"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("user", name=op.f("pk_credentials")),
+    )
+    op.create_table(
         "golden_items",
         sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
@@ -305,6 +331,23 @@ def upgrade() -> None:
             ["score_id"], ["trace_scores.id"], name=op.f("fk_score_texts_score_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("score_id", name=op.f("pk_score_texts")),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("hash", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user"], ["users.name"], name=op.f("fk_sessions_user"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_sessions")),
+    )
+    op.create_table(
+        "sign_in_links",
+        sa.Column("hash", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("user", sa.Text(), nullable=True),
+        sa.Column("sets_password", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user"], ["users.name"], name=op.f("fk_sign_in_links_user"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_sign_in_links")),
     )
     op.create_table(
         "acceptances",

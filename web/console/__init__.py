@@ -1,0 +1,1 @@
+"""The pages. They only read: their forms and buttons call the API."""

@@ -100,4 +100,6 @@ if (!document.cookie.split("; ").includes(`qualgate_zone=${zone}`)) {
 if (sessionStorage.getItem("toast")) toast(sessionStorage.getItem("toast"));
 sessionStorage.removeItem("toast");
 prepare(document);
+const nav = document.getElementById("navigation");
+if (nav) nav.scrollLeft = (nav.querySelector("[aria-current]")?.offsetLeft ?? 0) - 120;
 schedule();

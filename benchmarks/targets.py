@@ -11,6 +11,7 @@ from typing import Any
 from aiohttp import web
 
 CAPACITY = 64
+LONG = " 주문하신 화분은 결제 후 영업일 기준 이틀 안에 안전하게 포장해 발송합니다." * 25
 
 
 def create_app(milliseconds: float) -> web.Application:
@@ -33,7 +34,7 @@ def create_app(milliseconds: float) -> web.Application:
     async def workflow(request: web.Request) -> web.Response:
         number = int("".join(filter(str.isdigit, (await request.json())["question"])))
         answer = f"Item {number} is {'mistaken' if number % 10 == 0 else f'value-{number}'}."
-        return await serve("app", {"answer": answer})
+        return await serve("app", {"answer": answer + LONG * (request.path == "/long")})
 
     async def judge(request: web.Request) -> web.Response:
         right = "is mistaken" not in await request.text()
@@ -51,6 +52,7 @@ def create_app(milliseconds: float) -> web.Application:
 
     app = web.Application()
     app.router.add_route("*", "/revision", revision)
+    app.router.add_post("/long", workflow)
     app.add_routes([web.post("/app", workflow), web.post("/v1/chat/completions", judge), web.get("/stats", stats)])
     return app
 

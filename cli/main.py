@@ -11,7 +11,7 @@ import typer
 
 from ..decisions.exit_codes import Exit
 from ..models.errors import QualgateError
-from . import access, alerts, backups, demo, project, run, runs, serve, suites, traces, triggers
+from . import access, alerts, backups, demo, project, run, runs, serve, suites, traces, triggers, trust
 from .options import Config, use_config
 
 INTERRUPTED = 130
@@ -30,6 +30,7 @@ for command in (
         project.check,
         run.run,
         runs.compare,
+        trust.calibrate,
         serve.serve,
         triggers.deploy,
         triggers.pause,
@@ -48,6 +49,7 @@ for name, group in {
     "traces": traces.traces_app,
     "scores": traces.scores_app,
     "rules": traces.rules_app,
+    "labels": trust.labels_app,
     "token": access.token_app,
     "user": access.user_app,
 }.items():

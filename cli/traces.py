@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from ..decisions.wording import number
-from ..models.errors import NotFound
+from ..models.errors import BadInput, NotFound
 from ..models.text import as_text, counted, excerpt, suggestion
 from .options import AsJson, Config, PageNumber, PageSize, Search, checked, site_at
 from .terminal import aside, local_time, say, say_json, say_page, say_table, utf8_stdout
 
-traces_app = typer.Typer(help="Read and erase production traces.", no_args_is_help=True)
+traces_app = typer.Typer(help="Read and erase production traces, and make golden items of them.", no_args_is_help=True)
 scores_app = typer.Typer(help="Sum up, list, export and retry the scores of traces.", no_args_is_help=True)
 rules_app = typer.Typer(help="List, preview and backfill the rules that score traces.", no_args_is_help=True)
 
@@ -58,6 +58,37 @@ def list_traces(
         aside(f"No rule is active for {workflow}, so nothing is being scored.")
     for unknown in request_log.unknown_workflows(site) if not found["total"] else ():
         aside(f"{counted(unknown['traces'], 'trace')} came from '{unknown['workflow']}', which is no workflow.")
+
+
+@traces_app.command()
+def promote(
+    workflow: str,
+    trace_ids: Annotated[list[str], typer.Argument(metavar="ID...")],
+    suite: Annotated[str, typer.Option(help="Whose golden set gets them.")],
+    config: Config = None,
+    as_json: AsJson = False,
+    answer: Annotated[list[str] | None, typer.Option(help="The corrected answer, once for each trace.")] = None,
+    path: Annotated[str | None, typer.Option(help="The golden set's file name, where the suite has several.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be added.")] = False,
+) -> None:
+    """Make golden items of traces, in a new version of the golden set."""
+    from ..services import promoting
+
+    if answer and len(answer) != len(trace_ids):
+        raise BadInput("Give --answer once for each trace, or not at all.")
+    items = [{"workflow": workflow, "trace": key, "answer": answer and answer[n]} for n, key in enumerate(trace_ids)]
+    wish = checked(promoting.Promotions, {"items": items, "path": path, "dry_run": dry_run})
+    found = promoting.promote(site_at(config), suite, wish)
+    if as_json:
+        say_json(found)
+        return
+    for each in found["items"]:
+        say(f"{'+' if each['added'] else 'Already there:'} {excerpt(each['item']['question'], 100)}")
+        if each["added"] and each["similar"]:
+            say(f"  It is much like: {excerpt(each['similar'], 100)}", "yellow")
+        for metric, lack in each["unscorable"].items() if each["added"] else ():
+            say(f"  {metric} cannot score it: {lack}", "yellow")
+    say(f"{'Would add' if dry_run else 'Added'} {counted(found['added'], 'item')}. The version is {found['version']}.")
 
 
 @traces_app.command()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..decisions import wording
+from ..decisions.suspects import suspect_lines
 from ..decisions.wording import Report, Table
 from ..models.errors import BadInput
 from ..models.text import excerpt
@@ -64,6 +65,13 @@ def show_report(dossier: Report, items: int, of_every_metric: bool = False, link
                 show_items(f"{title} in {name}", details[kind][:items], retrieval, briefly=True)
             for column, groups in details["breakdowns"].items():
                 show_table(wording.breakdown_table(name, column, groups))
+    if changes := dossier.get("changes"):
+        say()
+        say("What changed?", "bold")
+        for line in suspect_lines(changes):
+            say(f"  {line}")
+        for line in (*changes["definition_diff"], *changes["settings_diff"])[:40]:
+            say(f"    {line[:300]}", {"-": "red", "+": "green"}.get(line[:1], "dim"))
     lines = [(line, "red") for line in wording.cause_lines(dossier)]
     lines += [(line, "dim") for line in (*wording.note_lines(dossier), *links)]
     if lines:

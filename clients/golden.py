@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ MOST_TURNS = 100
 
 def read_golden(folder: Path, file: GoldenFile) -> GoldenSet:
     path = folder / file.path
-    table = _read_table(path, file)
+    table = read_table(path, file)
     own, others = assign_columns(str(path), table.header, file)
     if len(table.rows) > MOST_ITEMS:
         raise BadInput(f"{path}: has more than the limit of {MOST_ITEMS:,} items")
@@ -53,7 +53,12 @@ def golden_set(items: list[Item], columns: list[str], skipped: int, notes: list[
     return GoldenSet(version, items, keys, columns, skipped, notes)
 
 
-def _read_table(path: Path, file: GoldenFile) -> Table:
+def with_items(items: list[Item], columns: Iterable[str]) -> GoldenSet:
+    """A set that was edited keeps its columns, and gains those of its new items."""
+    return golden_set(items, sorted({*columns, *(name for item in items for name in item.row())}), 0, [])
+
+
+def read_table(path: Path, file: GoldenFile) -> Table:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         from .golden_xlsx import read_xlsx
@@ -137,3 +142,9 @@ def _turns(cell: str) -> list[str]:
             turn = turn.get("content") or turn["question"]
         messages.append(turn)
     return _texts(messages)
+
+
+def require_answers(golden: GoldenSet, where: str) -> GoldenSet:
+    if not any(item.answer for item in golden.items):
+        raise BadInput(f"{where}: has no answers, and so is no ground truth. Its columns: {', '.join(golden.columns)}")
+    return golden

@@ -64,6 +64,7 @@ class JudgeClient:
         self._room = settings.max_tokens
         scoring = settings.model_dump(include={"revision", "temperature", "max_tokens", "params"})
         self._identity = digest([str(self._chat_url), api.model, scoring, SCHEMA])
+        self.cache_prefix = self._identity[:8]
         self.remote = Remote(f"judge '{name}'", settings, api.base)
 
     async def grade(self, prompt: str, material: Sequence[str], repeat: int, usage: Usage) -> Score:
@@ -78,7 +79,7 @@ class JudgeClient:
     async def _cached(self, request: Any, usage: Usage, attempt: Callable[[], Awaitable[Score]]) -> Score:
         if self._cache is None:
             return await self.remote.call(attempt)
-        key = digest([self._identity, request])[:32]
+        key = self.cache_prefix + digest([self._identity, request])[:32]
         if score := await self._cache.get(key, self._settings.cache_days):
             usage.cached += 1
             return score

@@ -47,6 +47,7 @@ async def read_probe(workflow: Workflow, folder: Path) -> Deployed:
         revision=None if revision is None else excerpt(as_text(revision)),
         definition_hash=digest(definition) if probe.definition else None,
         ready=ready,
+        definition=definition,
     )
 
 

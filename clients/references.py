@@ -25,6 +25,11 @@ def unset_references(settings: Settings) -> list[str]:
     return sorted({name for name in names if not os.environ.get(name, "").strip()})
 
 
+def without_values(text: str, settings: Settings) -> str:
+    """With every variable that any of these settings refer to taken back out."""
+    return _replace(text, _values(to_json(settings.written()), shortest=6))
+
+
 class Redactor:
     """Takes the values of a connection's references back out of what the service says."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ..models.text import excerpt
 from . import wording
+from .suspects import suspect_lines
 from .wording import Report, Table
 
 # GitHub refuses a comment of over 65,536 characters.
@@ -42,6 +43,7 @@ def summary_markdown(report: Report) -> str:
         plain(wording.subtitle(report)),
         _bullets(wording.reason_lines(report)),
         *(f"**{plain(table.title)}**\n\n{_table(table)}" for table in wording.tables(report)),
+        _bullets(list(suspect_lines(report["changes"])) if report.get("changes") else []),
         _bullets(list(wording.note_lines(report))),
     ]
     return "\n\n".join(filter(None, parts))

@@ -154,7 +154,7 @@ def reason_lines(report: Report) -> list[str]:
     reasons = report["reason_details"]
     if report["state"] == "Error":
         reasons = [reason for reason in reasons if reason["metric"] is None]
-    return [f"{reason['code']}: {reason['message']}" for reason in reasons]
+    return [*(f"{reason['code']}: {reason['message']}" for reason in reasons), *judge_lines(report)]
 
 
 def cause_lines(report: Report) -> Iterator[str]:
@@ -183,6 +183,36 @@ def _noise_lines(report: Report) -> Iterator[str]:
             yield f"{name}: {counted(metric['flaky'], 'flaky item')}, passing on some repeats and failing on others."
 
 
+def judge_lines(report: Report) -> Iterator[str]:
+    """What should make a reader doubt the scores."""
+    for name, found in report.get("rechecks", {}).items():
+        if found["moved"]:
+            yield (
+                f"The judge '{name}' has moved: it now scores {found['differed']:,} of {found['asked']:,} "
+                "earlier answers differently. Its cache was dropped. Rescore the baseline before you trust a change."
+            )
+    for name, trust in report.get("trust", {}).items():
+        if trust["rating"] == "useless":
+            yield f"The judge of {name} is useless: it agrees with {trust['labels']:,} labels no better than chance."
+
+
+def _trust_lines(report: Report) -> Iterator[str]:
+    for name, found in report.get("rechecks", {}).items():
+        if not found["asked"]:
+            yield f"The judge '{name}' did not answer, so it is not known whether it has moved."
+        elif not found["moved"]:
+            yield f"The judge '{name}' was asked again about {found['asked']:,} earlier answers, and showed no move."
+    if unchecked := [name for name, trust in report.get("trust", {}).items() if trust["rating"] is None]:
+        yield f"Not calibrated against labels: {', '.join(unchecked)}."
+    for name, trust in report.get("trust", {}).items():
+        if trust["rating"] not in (None, "useless"):
+            rating = "not settled" if trust["rating"] == "too_few" else trust["rating"]
+            yield f"The judge of {name} has kappa {trust['kappa']:.2f} on {trust['labels']:,} labels: {rating}."
+        if fixed := trust["corrected"]:
+            figure = f"{number(fixed['mean'])} ({interval(fixed['interval'])})"
+            yield f"Corrected by {fixed['labels']:,} random labels, the mean of {name} is {figure}."
+
+
 def lacks_baseline(report: Report) -> bool:
     return report["verdict"] in ("pass", "no_criteria") and any(check["wants_baseline"] for check in report["checks"])
 
@@ -191,6 +221,7 @@ def note_lines(report: Report) -> Iterator[str]:
     if lacks_baseline(report):
         yield "A check has no baseline yet, so `run` exits 4. --allow-no-baseline lets a first run through."
     yield from _noise_lines(report)
+    yield from _trust_lines(report)
     for name, metric in report["metrics"].items():
         change = metric["since_best"]
         if change and (change < 0) == (metric["direction"] == "higher"):

@@ -187,3 +187,5 @@ class Judge(Connection):
     """More fields for the request, such as reasoning_effort."""
     price: Price | None = None
     cache_days: Annotated[Whole, Field(le=3650)] = 30
+    recheck: Annotated[Whole, Field(le=200)] = 8
+    """How many scored answers each run asks about again, to notice that the model has changed."""

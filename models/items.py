@@ -9,6 +9,8 @@ from .text import short_digest
 OWN_COLUMNS = ("question", "answer", "id", "source", "contexts", "turns")
 REPLACE_ME = "replace_me"
 """In a starter golden set, the column that says yes where an item is only an example."""
+FROM_TRACE = "from_trace"
+"""The column that links an item back to the trace that it was made of, as WORKFLOW/ID."""
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """Settings for scoring production traces."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBool, model_validator
@@ -8,7 +9,14 @@ from .errors import BadSetting
 from .fields import Count, Finite, JsonPath, Percent, Positive, Settings, shorthand
 from .results import Operator
 
-ScoreName = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,64}$")]
+
+def _score_name(name: str) -> str:
+    if not re.fullmatch("[a-z0-9_]{1,64}", name):
+        raise ValueError("takes 1 to 64 lower-case letters, digits and _")
+    return name
+
+
+ScoreName = Annotated[str, AfterValidator(_score_name)]
 FilterField = Literal[
     "type", "name", "level", "trace_name", "tags", "version", "user_id", "session_id", "metadata", "tool_calls"
 ]

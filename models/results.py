@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 Direction = Literal["higher", "lower"]
 Stage = Literal["retrieval", "generation"]
@@ -153,11 +153,13 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Deployed:
-    """What the revision probe saw. Only the definition's hash is kept, since definitions can hold secrets."""
+    """What the revision probe saw."""
 
     revision: str | None = None
     definition_hash: str | None = None
     ready: bool = True
+    definition: Any = field(default=None, repr=False, compare=False)
+    """It can hold secrets, and is masked before it is stored."""
 
     @property
     def is_known(self) -> bool:

@@ -98,6 +98,7 @@ runs = sa.Table(
     sa.Column("started_at", Moment),
     sa.Column("active_at", Moment),  # When its process last wrote.
     sa.Column("finished_at", Moment),
+    sa.Column("rechecks", Json),  # By judge: whether it has moved.
     sa.Column("outcome", Json),
     sa.Column("plan", Json),
     sa.Index(None, "policy", "id"),
@@ -149,6 +150,24 @@ means = sa.Table(
     required("golden_version", sa.Text),
     required("mean", sa.Double),
     sa.Index(None, "policy", "metric", "version", "golden_version", "mean"),
+    sa.Index(None, "version", "run_id"),
+)
+
+# As text, with secrets masked.
+definitions = sa.Table("definitions", metadata, key("hash", sa.Text), required("text", Prose))
+
+labels = sa.Table(
+    "labels",
+    metadata,
+    key("subject", sa.Text),
+    key("answer", sa.Text),  # A hash, so that a label holds in every run that gets this answer; or a trace's score.
+    key("labelled_by", Prose),
+    required("id", sa.Text),  # Where the answer was seen.
+    sa.Column("score_id", sa.ForeignKey("trace_scores.id", ondelete="CASCADE")),
+    sa.Column("good", sa.Boolean),  # Null where the person could not tell.
+    sa.Column("imported_by", Prose),
+    required("created_at", Moment),
+    sa.Index(None, "score_id"),
 )
 
 acceptances = sa.Table(

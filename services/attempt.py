@@ -20,6 +20,7 @@ from .concluding import conclude
 from .history import read_run
 from .ownership import claim, release, update_run
 from .planning import Draft
+from .rechecking import recheck_judges
 from .recorder import Recorder
 from .revisions import read_deployed
 from .rollouts import awaits_rollout, probe_rollout
@@ -97,6 +98,7 @@ class Attempt:
         started = await asyncio.to_thread(begin, self.site, planned, self._number, deployed)
         self._recorder.stored = {"answers_done": started.run.answers_done, "scores_done": started.run.scores_done}
         self._started, self._scorer = started, Scorer(self.site, started, self._recorder)
+        await recheck_judges(self.site, started, self._number)
         self._require_keeper()
 
     async def score_all(self, score: Callable[[Batch], Coroutine[Any, Any, None]]) -> None:

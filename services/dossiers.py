@@ -13,11 +13,13 @@ from ..decisions.tally import flaky_items
 from ..models.errors import BadInput
 from ..models.items import OWN_COLUMNS, REPLACE_ME
 from ..models.plan import MetricPlan
-from ..models.results import UNFINISHED, Status
+from ..models.results import UNFINISHED, Status, Verdict
 from ..models.tables import means, runs, scores
 from ..models.text import as_text, column_name, suggestion
 from .access import visible
+from .calibrating import trust_in_run
 from .comparing import moved_items, plan_of, shown_items
+from .explaining import what_changed
 from .golden_sets import stored_items, stored_shape
 from .history import Report, Run, read_run, report
 from .measuring import before_in, tally_of
@@ -52,7 +54,11 @@ def dossier(site: Site, run_id: int, depth: Depth) -> Report:
                 raise BadInput(f"Run {run_id} has no golden set column '{column}'. {suggestion(column, known)}")
         cells = _Cells(connection, depth.by)
         details = {name: _details(site, connection, (baseline, run), name, depth.items, cells) for name in names}
-    return result | {"details": details}
+        result |= {"details": details, "trust": trust_in_run(connection, run)}
+        degraded = run.verdict == Verdict.DEGRADED
+        return result | {
+            "changes": what_changed(site, connection, (baseline, run), result) if baseline and degraded else None
+        }
 
 
 class _Cells:

@@ -136,7 +136,7 @@ def change_entry(
             # Even where a template of the same name would step in.
             if kind == "evaluators" and after is None and any(rule.evaluator == name for rule in old.rules.values()):
                 raise Conflict(f"The evaluator '{name}' is still in use by a rule, active or not.")
-            write_entries(site, connection, {(kind, name): (before, after)}, from_file=False)
+            write_entries(site, connection, {(kind, name): (before, after)})
             _require_whole(site, old, new := stored_settings(connection).config, removing=after is None)
             follow_through(site, connection, new)
 

@@ -7,14 +7,14 @@ from pydantic import Field
 
 from ..metrics.registry import BUILT_IN
 from ..models.config import Config
-from ..models.errors import Refused
+from ..models.errors import BadSetting, Refused
 from ..models.fields import Name, Settings, Share
 from ..models.problems import refusal
 from ..models.suites import GoldenFile
-from .access import require_admin
+from .access import NOUNS, require_admin
 from .checking import remarks_on_policy
 from .database import lock
-from .editing import ABSENT, read_entry, require_version
+from .editing import read_entry
 from .golden_sets import store_golden
 from .planning import draft_from_file
 from .project import Project, problems_in
@@ -60,15 +60,15 @@ def create_first_policy(site: Site, workflow: str, wish: FirstPolicy, data: byte
     }
     with site.writing() as connection:
         lock(connection, SETTINGS)
-        for kind in new:
-            require_version(kind, name, stored_body(connection, kind, name), ABSENT)
+        for kind in (kind for kind in new if stored_body(connection, kind, name)):
+            raise refusal([BadSetting(f"The {NOUNS[kind]} '{name}' exists already. Choose another name.", "suite")])
         sections = stored_settings(connection).config.written() | {kind: {name: body} for kind, body in new.items()}
         _require_runnable(
             site, Project(Config.model_validate(sections | {"rules": {}}), dict.fromkeys([file], golden)), name
         )
         store_golden(connection, golden, site.now())
         new["suites"][GOLDEN_VERSIONS] = dict.fromkeys(metrics, golden.version)
-        write_entries(site, connection, {(kind, name): (None, body) for kind, body in new.items()}, from_file=False)
+        write_entries(site, connection, {(kind, name): (None, body) for kind, body in new.items()})
         follow_through(site, connection, stored_settings(connection).config)
 
 

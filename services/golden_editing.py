@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..clients.golden import golden_set, item_of
+from ..clients.golden import item_of, with_items
 from ..models.errors import Conflict, NotFound, Refused
 from ..models.items import Item
 from .editing import Body, change_entry
@@ -37,8 +37,7 @@ def edit_items(
         edit(connection, items)
         if not items:
             raise Refused("A golden set needs at least one item.")
-        columns = {*(shape.columns if shape else ()), *(name for item in items for name in item.row())}
-        store_golden(connection, golden := golden_set(items, sorted(columns), 0, []), site.now())
+        store_golden(connection, golden := with_items(items, shape.columns if shape else ()), site.now())
         made.update(version=golden.version, items=len(items))
         return _with_version(body, path, golden.version)
 

@@ -79,6 +79,7 @@ def report(run: Run) -> Report:
         "fully_scored": run.fully_scored,
         "reason_details": reasons,
         "notes": outcome.get("notes", []),
+        "rechecks": run.rechecks or {},
         "alert": outcome.get("alert"),
         "workflow": run.workflow,
         "suite": run.suite,

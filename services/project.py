@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..clients.golden import read_golden
+from ..clients.golden import read_golden, require_answers
 from ..clients.yaml_file import YamlFile, read_yaml
 from ..metrics.base import Library
 from ..metrics.registry import build_metric
@@ -51,7 +51,7 @@ def load_project(path: Path) -> Project:
                     raise _refusal(file, [BadSetting(f"there is no file {path.parent / golden.path}", *place)])
                 golden_sets[golden] = read_golden(path.parent, golden)
     for truth in filter(None, (workflow.ground_truth for workflow in config.workflows.values())):
-        golden_sets[truth] = golden_sets.get(truth) or read_golden(path.parent, truth)
+        golden_sets[truth] = require_answers(golden_sets.get(truth) or read_golden(path.parent, truth), truth.path)
     return Project(config, golden_sets)
 
 

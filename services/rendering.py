@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ..decisions import charts, wording
 from ..decisions.junit import report_junit
 from ..decisions.markdown import report_markdown
+from ..decisions.suspects import suspect_lines
 from ..decisions.wording import Report
 
 Format = Literal["html", "markdown", "junit"]
@@ -25,7 +26,9 @@ def _page() -> Any:
     pages = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return pages.get_template("report.html", globals={"wording": wording, "charts": charts})
+    return pages.get_template(
+        "report.html", globals={"wording": wording, "charts": charts, "suspect_lines": suspect_lines}
+    )
 
 
 def _report_html(dossier: Report) -> str:

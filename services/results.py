@@ -1,13 +1,13 @@
 """A run's scores, each with the item and the answer that it was given for."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from ..models.errors import NotFound
-from ..models.items import Item
+from ..models.items import Answer, Document, Item
 from ..models.results import Status
 from ..models.tables import answers, golden_items, scores
 from ..models.text import suggestion
@@ -24,6 +24,11 @@ class Result:
     key: str
     item: Item
     row: Run
+
+    def answer(self) -> Answer:
+        row = self.row
+        documents = row.documents and [Document(**each) for each in row.documents]
+        return Answer(row.text or "", documents, row.history or [], row.seconds, row.model)
 
     def as_json(self) -> dict[str, Any]:
         row, scored = self.row, self.row.status == Status.SCORED
@@ -76,6 +81,25 @@ def results_of(connection: sa.Connection, run: Run, metric: str, keys: Collectio
     for row in connection.execute(query) if keys else ():
         found.setdefault(row.item, Result(metric, row.item, Item(**row.body), row))
     return found
+
+
+def results_among(
+    connection: sa.Connection, run: Run, metric: str, keys: Sequence[str]
+) -> dict[tuple[str, int], Result]:
+    """By item and repeat."""
+    parts = (_results(run, metric).where(scores.c.item.in_(keys[n : n + 1000])) for n in range(0, len(keys), 1000))
+    rows = (row for part in parts for row in connection.execute(part))
+    return {(row.item, row.repeat): Result(metric, row.item, Item(**row.body), row) for row in rows}
+
+
+def first_results(connection: sa.Connection, run: Run, metric: str, count: int, worst: bool) -> list[Result]:
+    """Of those with a score, each item's first repeat: the worst, or by their keys, which are as good as random."""
+    query = sa.select(scores.c.item).where(
+        scores.c.run_id == run.id, scores.c.metric == metric, scores.c.repeat == 0, scores.c.status == Status.SCORED
+    )
+    keys = connection.scalars(query.order_by(*[_worst_first(run, metric)] * worst, scores.c.item).limit(count)).all()
+    found = results_among(connection, run, metric, keys)
+    return [found[key, 0] for key in keys]
 
 
 def _worst_first(run: Run, metric: str) -> sa.ColumnElement[Any]:

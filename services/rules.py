@@ -87,7 +87,7 @@ def preview_rule(site: Site, rule: Rule) -> dict[str, Any]:
         scoring = Scoring("preview", rule, Library(site.folder, config.judges, config.evaluators))
     except ValidationError as error:
         raise refusal(problems_of(error.errors(), ("metric",))) from None
-    counts: dict[str, int] = dict.fromkeys(("traces", "matches", "sampled", "skipped"), 0)
+    counts: dict[str, int] = dict.fromkeys(("traces", "matches", "sampled", "skipped", "looked_up"), 0)
     samples = []
     for trace in recent:
         counts["traces"] += 1
@@ -98,6 +98,7 @@ def preview_rule(site: Site, rule: Rule) -> dict[str, Any]:
                 ("matches", 1),
                 ("sampled", is_sampled(trace.id, rule.sampling)),
                 ("skipped", bool(skip)),
+                ("looked_up", not skip and bool(scoring.lacking(inputs))),
             ):
                 counts[name] += one
             if len(samples) < SAMPLES:
@@ -115,6 +116,7 @@ def backfill(site: Site, key: str, since: datetime, until: datetime | None, conf
     if not rule.active:
         raise BadInput(f"The rule '{key}' is inactive.")
     scoring, scores, skipped, tokens = scorings_of(site, stored.config, rule.workflow)[key], 0, 0, 0
+    looked_up = 0
     for part in _stored_traces(site, rule.workflow, since, until):
         drafts = [draft for at, trace in part for draft in drafts_of(scoring, trace, at, stored, site.now())]
         with site.writing() if confirmed else site.reading() as connection:
@@ -124,12 +126,14 @@ def backfill(site: Site, key: str, since: datetime, until: datetime | None, conf
                 store_drafts(connection, rule.workflow, drafts, again=True)
         pending = [texts["inputs"] for row, texts in fresh if row["status"] == ScoreStatus.PENDING]
         scores, skipped = scores + len(pending), skipped + len(fresh) - len(pending)
+        looked_up += sum(bool(scoring.lacking(inputs)) for inputs in pending)
         tokens += sum(scoring.metric.prompt_size(sample_of(inputs)[0]) + _size(inputs, scoring) for inputs in pending)
     judge = stored.config.judges.get(scoring.metric.judge_name() or "")
     cost = cost_of(judge.price, tokens, scores * REPLY_TOKENS) if judge else 0
     result = {
         "scores": scores,
         "skipped": skipped,
+        "looked_up": looked_up,
         "judge_calls": scores if judge else 0,
         "input_tokens": tokens,
         "cost": cost,

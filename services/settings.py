@@ -20,6 +20,7 @@ from .audit import audit
 from .database import lock, upsert
 from .golden_sets import store_golden
 from .project import Project, problems_in
+from .promoted import Promoted
 from .rule_states import keep_rules_in_step, record_evaluator_change
 from .site import Site
 from .trigger_states import keep_ticks_in_step
@@ -85,26 +86,44 @@ def _entries(project: Project) -> dict[Entry, Any]:
     return entries
 
 
-def _compare(connection: sa.Connection, project: Project, force: bool) -> dict[Entry, tuple[Step, Any, Any]]:
-    """For each entry: the step, the file's body and the stored one."""
+def _with_promoted(promoted: Promoted, body: Any, stored: Any, applied: Any) -> Any:
+    """A suite's body, with the items that the stored one has gained from traces."""
+    if not (body and stored):
+        return body
+    now, then = dict(_golden_in(stored)), dict(_golden_in(applied))
+    paths = {metric: suite.golden_of(metric).path for suite in [suite_in(body)] for metric in suite.metrics}
+    versions = {
+        metric: promoted.added_to(version, now.get(paths[metric], ""), then.get(paths[metric], ""))
+        for metric, version in body[GOLDEN_VERSIONS].items()
+    }
+    return body | {GOLDEN_VERSIONS: versions}
+
+
+def _compare(
+    connection: sa.Connection, project: Project, force: bool
+) -> tuple[dict[Entry, tuple[Step, Any, Any]], Promoted]:
+    """For each entry: the step, the body that the file gives it and the stored one."""
     in_file = _entries(project)
     rows = {(row.kind, row.name): (row.applied, row.body) for row in connection.execute(settings.select())}
-    compared = {}
+    compared, promoted = {}, Promoted(connection, {golden.version: golden for golden in project.golden_sets.values()})
     for entry in in_file | rows:
         new, (applied, stored) = in_file.get(entry), rows.get(entry, (None, None))
         if not (new == applied == stored) and (new is not None or applied is not None):
+            if entry[0] == "suites" and new:
+                new, applied = [_with_promoted(promoted, body, stored, applied) for body in (new, applied)]
             compared[entry] = (applying(new, applied, stored, force), new, stored)
-    return compared
+    return compared, promoted
 
 
 def differs_from_file(connection: sa.Connection, project: Project) -> bool:
-    return any(step not in (Step.UNCHANGED, Step.KEPT) for step, _, _ in _compare(connection, project, False).values())
+    steps = (step for step, _, _ in _compare(connection, project, False)[0].values())
+    return any(step not in (Step.UNCHANGED, Step.KEPT) for step in steps)
 
 
 def apply_project(site: Site, connection: sa.Connection, project: Project, force: bool = False) -> dict[Entry, Step]:
     """All of the file or none of it. Returns the entries where the file and the database differed."""
     lock(connection, SETTINGS)
-    compared = _compare(connection, project, force)
+    compared, promoted = _compare(connection, project, force)
     if conflicts := [
         _difference(entry, *bodies) for entry, (step, *bodies) in compared.items() if step is Step.CONFLICT
     ]:
@@ -112,12 +131,12 @@ def apply_project(site: Site, connection: sa.Connection, project: Project, force
             "\n".join([*conflicts, "Take the stored version from `qualgate export`, or apply with --force."])
         )
     now = site.now()
-    for golden in project.golden_sets.values():
+    for golden in (*project.golden_sets.values(), *promoted.made.values()):
         store_golden(connection, golden, now)
     taken = {entry: (stored, new) for entry, (step, new, stored) in compared.items() if step is not Step.KEPT}
     steps = {entry: step for entry, (step, _, _) in compared.items() if step is not Step.UNCHANGED}
     if taken:
-        write_entries(site, connection, taken, from_file=True)
+        write_entries(site, connection, taken, _entries(project))
         config = stored_settings(connection).config
         # The file is whole by itself, but not always together with what was edited elsewhere.
         for problem in problems_in(config, site.folder) if Step.KEPT in steps.values() else ():
@@ -127,12 +146,15 @@ def apply_project(site: Site, connection: sa.Connection, project: Project, force
 
 
 def write_entries(
-    site: Site, connection: sa.Connection, changes: dict[Entry, tuple[Any, Any]], from_file: bool
+    site: Site,
+    connection: sa.Connection,
+    changes: dict[Entry, tuple[Any, Any]],
+    in_file: dict[Entry, Any] | None = None,
 ) -> None:
     """Each change is a body before and after. The caller holds the lock, checks the result, and follows through."""
     rows = []
     for (kind, name), (before, after) in changes.items():
-        applied = {"applied": after} if from_file else {}
+        applied = {} if in_file is None else {"applied": in_file.get((kind, name))}
         rows.append({"kind": kind, "name": name, "body": after, "updated_at": site.now(), **applied})
         if before != after:
             action = Step.CREATED if before is None else Step.REMOVED if after is None else Step.UPDATED

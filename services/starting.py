@@ -6,13 +6,17 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
+from ..clients.references import without_values
 from ..decisions.continuity import cannot_resume, results_lost, scoring_overdue
+from ..decisions.definitions import masked_text
 from ..metrics.base import Metric
 from ..models.connections import Judge
 from ..models.errors import Halt, QualgateError
 from ..models.plan import Plan
 from ..models.results import Deployed, Reason, ReasonCode, State
+from ..models.tables import definitions
 from .batches import split
+from .database import insert_new
 from .history import Run, find_run
 from .judge_cache import drop_expired
 from .measuring import count_results
@@ -86,6 +90,8 @@ def begin(site: Site, planned: Planned, attempt: int, deployed: Deployed) -> Sta
             halt_on(results_lost(source.answers_done, count_results(connection, source.id)[0]))
         batches = split(connection, plan, start_small=run.fail_fast)
         watch = Watch(connection, run, plan) if run.fail_fast else None
+    text = deployed.definition is not None and without_values(masked_text(deployed.definition), plan)
+    definition = [{"hash": deployed.definition_hash, "text": text}] if text else []
     with site.writing() as connection:
         update_run(
             connection,
@@ -103,6 +109,7 @@ def begin(site: Site, planned: Planned, attempt: int, deployed: Deployed) -> Sta
             scores_total=sum(metric.items * metric.repeats for metric in plan.metrics.values()),
         )
         drop_expired(site, connection, planned.judges)
+        insert_new(connection, definitions, definition)
         run = find_run(connection, run.id)
     if plan.fixed_concurrency and not source:
         # Every answer first: the judge and the other metrics would be load that the timings include.

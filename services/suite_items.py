@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..clients.golden import read_golden
+from ..clients.golden import read_golden, require_answers
 from ..models.config import Config
 from ..models.connections import Workflow
 from ..models.errors import BadInput, NotFound
@@ -147,7 +147,7 @@ def upload_ground_truth(site: Site, workflow: str, data: bytes, suffix: str | No
     file = Workflow.model_validate(read_entry(site, "workflows", workflow)["settings"]).ground_truth
     if file is None:
         raise BadInput(f"The workflow '{workflow}' has no ground_truth. Give it a file name there first.")
-    golden = parse_upload(file, data, suffix)
+    golden = require_answers(parse_upload(file, data, suffix), "upload")
 
     def attach(connection: sa.Connection, before: Body | None) -> Body:
         store_golden(connection, golden, site.now())

@@ -13,7 +13,7 @@ from ..models.config import Config, missing
 from ..models.errors import BadInput, Conflict, Refused
 from ..models.fields import DEFAULT_GROUP, Name, Settings
 from ..models.suites import Suite
-from ..models.tables import alerts, golden_history, runs, settings, skips
+from ..models.tables import alerts, golden_history, labels, runs, settings, skips
 from ..models.text import suggestion
 from .access import owner_of, require
 from .database import lock
@@ -153,9 +153,17 @@ def rename_suite(site: Site, name: str, new_name: str) -> dict[str, Any]:
         for row in connection.execute(settings.select().where(settings.c.kind == "policies")).all():
             if row.body and row.body["suite"] == name:
                 changes["policies", row.name] = row.body, row.body | {"suite": new_name}
-        write_entries(site, connection, changes, from_file=False)
+        write_entries(site, connection, changes)
         follow_through(site, connection, stored_settings(connection).config)
         connection.execute(golden_history.delete().where(golden_history.c.suite == new_name))
+        old, new = (f"metrics/{each}/" for each in (name, new_name))
+        of_old, of_new = (sa.func.substr(labels.c.subject, 1, len(each)) == each for each in (old, new))
+        connection.execute(labels.delete().where(of_new))
+        connection.execute(
+            labels.update()
+            .where(of_old)
+            .values(subject=sa.literal(new) + sa.func.substr(labels.c.subject, len(old) + 1))
+        )
         for table in (runs, alerts, skips, golden_history):
             connection.execute(table.update().where(table.c.suite == name).values(suite=new_name))
     return read_tree(site, new_name)

@@ -23,6 +23,9 @@ class Surroundings:
     pause: dict[str, Any] | None
     open_alerts: int
 
+    def hidden(self, kind: str) -> int:
+        return len(getattr(self._config, kind)) - len(self.names(kind))
+
     def names(self, kind: str, role: GroupRole = "read") -> list[str]:
         """Of the entries that the actor has this role on."""
         config, actor = self._config, self._site.actor

@@ -52,7 +52,7 @@ def test_decisions_touch_nothing():
         "math",
         "operator",
         "re",
-        *("hashlib", "json", "functools", "html", "numpy", "pydantic", "scipy", "statistics", "xml"),
+        *("difflib", "hashlib", "json", "functools", "html", "numpy", "pydantic", "scipy", "statistics", "xml"),
         "typing",
         "zoneinfo",
     }

@@ -14,7 +14,7 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from ..models.access import NOBODY
 from ..services.site import Site
-from .api import access, alerts, deploys, golden, intake, reports, runs, settings, suites, traces, trials
+from .api import access, alerts, deploys, golden, intake, reports, runs, settings, suites, traces, trials, trust
 from .api import site as whole_site
 from .console.pages import error_page
 from .console.routers import CONSOLE
@@ -24,7 +24,7 @@ from .observing import Observing
 _ROUTERS = (
     *(intake.routes, runs.routes, deploys.intake, deploys.signed, deploys.routes, alerts.routes, alerts.admin),
     *(settings.routes, settings.admin, suites.routes, golden.routes, golden.admin, trials.routes, reports.routes),
-    *(traces.routes, traces.admin, access.routes, access.admin),
+    *(traces.routes, traces.admin, trust.routes, access.routes, access.admin),
     *(whole_site.health, whole_site.monitoring, whole_site.routes, whole_site.admin),
     *CONSOLE,
 )

@@ -45,9 +45,11 @@ class Failure:
 
 def failure_of(error: Exception) -> Failure:
     if isinstance(error, RequestValidationError):
+        # Without "body" or "query", unless that is all there is to name.
         found = [
-            each | {"loc": each["loc"][1:] or each["loc"]} for each in error.errors()
-        ]  # Without "body" or "query".
+            each | {"loc": each["loc"][1:] or (() if each["type"] == "value_error" else each["loc"])}
+            for each in error.errors()
+        ]
         error = refusal(problems_of(found))
     if isinstance(error, errors.QualgateError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)

@@ -71,6 +71,8 @@ class Run(Reply):
     fully_scored: bool
     reason_details: list[Reason]
     notes: list[str]
+    rechecks: dict[str, dict[str, Any]]
+    """By judge: whether it has `moved` since it scored an earlier run."""
     alert: AlertEffect | None
     workflow: str
     suite: str

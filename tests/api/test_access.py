@@ -54,6 +54,8 @@ FOR_MEMBERS |= {"POST /api/schedule-previews", "POST /api/judges/{name}/check"}
 FOR_READERS |= {"GET /api/policies/{name}/trend", "GET /api/suites/{name}/golden/versions"}
 FOR_READERS |= {"GET /api/runs/{run_id}/compare/{other_id}/items"}
 
+FOR_READERS |= {"GET /api/calibration", "GET /api/labels/export"}
+
 NAMES = {
     "providers": "corp",
     "rules": "helpful",
@@ -97,18 +99,21 @@ def walk(api, client, config):
     bodies |= {"gate": {"revision": "r1"}, "rate": {"failure_rate": 1}, "tasks": {"workflow": "shop"}}
     bodies |= {"rule-previews": config["rules"]["helpful"], "backfill": {"since": "2027-01-01T00:00:00Z"}}
     bodies |= {"evaluator-trials": {"prompt": "{{output}}"}, "{metric}": {"type": "chrf"}}
+    bodies |= {"labels": {"id": "s1-0", "label": "good"}, "compare": {"judge": "main"}}
+    bodies |= {"from-traces": {"items": [{"workflow": "shop", "trace": f"{1:032x}"}]}}
     for path, methods in api.anonymous.get("/openapi.json").json()["paths"].items():
         kind = path.split("/")[-1 if path.count("/") == 1 else 2]
         url = re.sub(r"\{\w+_id\}", "1", path).replace("{name}", NAMES.get(kind, "")).replace("{area}", "safety")
         url = url.replace("{trace}", f"{1:032x}").replace("{action}", "retry").replace("{position}", "0")
         url += "?metric=exact" if path.endswith("/items") else ""
+        url += "?subject=rules/helpful" if kind in ("labels", "calibration") else ""
         for method in methods:
             body = (
                 config.get(kind, {}).get(NAMES.get(kind), {})
                 if path.endswith("{name}")
                 else bodies.get(path.split("/")[-1], {})
             )
-            if path.endswith("traces"):
+            if path.endswith("/traces"):
                 body = (
                     {"workflow": "shop", "question": "q", "answer": "a"} if path == "/api/traces" else otlp_json(rag(2))
                 )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 EXAMPLES = os.environ.get("QUALGATE_TEST_FUZZ_EXAMPLES", "6")
 # These call whatever address the settings hold, so they are fuzzed apart, while those are still the test's own.
-CALLING_OUT = r"/(check|test|evaluator-trials)$"
+CALLING_OUT = r"/(check|test|evaluator-trials|compare)$"
 # This calls whatever address it is sent.
 NEVER = r"/try$"
 KNOWN = {"workflows": "shop", "suites": "core", "policies": "shop-core", "channels": "ops"}

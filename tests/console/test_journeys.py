@@ -5,7 +5,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from support.console import FOR_READERS, HOSTILE, aside
+from support.console import FOR_READERS, HOSTILE, aside, furnish
 from support.project import wait_for
 from support.serving import Served, own_environment
 
@@ -90,7 +90,7 @@ def test_edit_a_policy_leave_save_and_watch_it_run(console, api):
     (page := console.open(api)).goto("/workflows/shop")
     press(page, "+ Add a criterion")
     fill(page, {"mode": "delta", "threshold": "a little", "~preset": "weekly", "~day": "fri", "~time": "09:30"})
-    expect(page.locator("#ticks")).to_contain_text(re.compile(r"30 9 \* \* fri.*2027-01-08 18:30", re.S))
+    expect(page.locator("#ticks")).to_contain_text(re.compile(r"30 9 \* \* fri.*2027-01-08 09:30", re.S))
     expect(page.get_by_role("button", name="Run now")).to_be_disabled()
     with page.expect_event("dialog") as leaving:
         page.once("dialog", lambda dialog: dialog.dismiss())
@@ -100,11 +100,13 @@ def test_edit_a_policy_leave_save_and_watch_it_run(console, api):
     expect(error_of(page, "threshold")).to_contain_text("must be a valid number")
     expect(field(page, "threshold").last).to_be_focused()
     expect(field(page, "triggers/cron")).to_have_value("30 9 * * fri")
+    fill(page, {"threshold": "-5"}), press(page, "Save")
+    expect(error_of(page, "threshold")).to_contain_text("runs from 0 to 1")
     fill(page, {"threshold": "-0.05"}), go(page, "Save")
     criteria = [{"metric": "exact"}, {"metric": "exact", "mode": "delta", "op": "gte", "threshold": -0.05}]
     assert settings_of(api, "policies/shop-core") == api.line.policy | {
         "criteria": criteria,
-        "triggers": {"cron": "30 9 * * fri"},
+        "triggers": {"cron": "30 9 * * fri", "timezone": "Asia/Seoul"},
     }
     go(page, "Run now")
     expect(page.locator("#latest")).to_contain_text("Queued")
@@ -185,17 +187,17 @@ def test_filter_the_scores_and_export_them(console, full):
     (page := console.open(full, role="read")).goto("/scores")
     expect(page.locator(".chart .legendtext")).to_have_text(["helpful", "polite", "Overall"])
     page.get_by_text("Types ▾").click(), page.get_by_label("polite").check(), go(page, "Apply")
-    expect(page.locator("#rows .item")).to_have_count(6)
+    expect(page.locator("#rows .item")).to_have_count(7)
     page.get_by_text("Export ▾").click()
     with page.expect_download() as download:
         press(page, "As filtered (CSV)", "link")
     rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert ([row["name"] for row in rows], download.value.suggested_filename) == (
-        ["polite"] * 6,
+        ["polite"] * 7,
         "scores-20270105-060005.csv",
     )
     go(page, "Reset", "link")
-    expect(page.locator("#rows .item")).to_have_count(12)
+    expect(page.locator("#rows .item")).to_have_count(14)
 
 
 def test_a_reader_sees_no_write_control(console, full):
@@ -254,4 +256,38 @@ def test_an_administrator_adds_a_token_a_channel_and_a_person_in_korean(console,
     page.locator('[data-send$="/test"]').click()
     assert re.search("[가-힣]", wait_for(lambda: api.line.services.hooked)[0]["message"])
     page.goto("/settings/people/edit"), fill(page, {"{name}": "mina"}), press(page, "저장")
-    expect(page.locator(".refusal:visible")).to_contain_text("이미 있습니다")
+    expect(error_of(page, "{name}")).to_contain_text("이미 있습니다")
+
+
+def test_from_a_low_score_to_a_golden_item_to_a_run_that_fails_on_it(console, api):
+    line = api.line
+    line.project.config["rules"], line.criterion["threshold"] = (
+        {"helpful": {"workflow": "shop", "evaluator": "helpfulness"}},
+        1,
+    )
+    assert aside(line.run, [77])["verdict"] == "pass"
+    line.trace(76), line.trace(77, wrong=True, question="Tell me about item 77"), aside(line.score)
+    (page := console.open(api, role="write")).goto("/scores")
+    go(page, "Add the red ones to a golden set", "link"), press(page, "Add")
+    expect(error_of(page, "answer")).to_contain_text("no expected answer")
+    fill(page, {"answer": "It is 77."}), go(page, "Add")
+    page.goto("/workflows/shop"), go(page, "Run now"), aside(line.work), page.goto("/runs/2")
+    expect(page.locator("#verdict")).to_contain_text("Degraded")
+    expect(page.locator("#items .item").first).to_contain_text(re.compile("0.0000.*Tell me about item 77", re.S))
+    go(page, "Open the trace", "link")
+    assert page.url.endswith(f"/requests/{77:032x}")
+
+
+def test_label_by_keyboard_and_read_the_calibration(console, api):
+    furnish(api.line, labels=False)
+    (page := console.open(api, role="write")).goto("/runs/2")
+    go(page, "Not calibrated", "link"), go(page, "Label answers", "link")
+    assert "Looked." not in page.content()
+    for _ in range(6):
+        with page.expect_navigation():
+            page.keyboard.press("b" if "mistake" in page.locator(".facts").inner_text() else "g")
+        expect(page.locator("#last")).to_contain_text(re.compile("agreed with you.*Looked.", re.S))
+    go(page, "Calibration", "link")
+    expect(page.locator("#conclusion")).to_contain_text(re.compile("too few labels.*Labelled by mina", re.S))
+    fill(page, {"evaluator": "tone"}), press(page, "Compare")
+    expect(page.locator("#rival")).to_contain_text("Only the other is right on")

@@ -56,10 +56,11 @@ def test_no_page_asks_more_of_the_database_for_more_rows(full):
 
     admin, asked, line = signed_in(full), [], full.line
     sa.event.listen(line.site.engine, "before_cursor_execute", lambda *_: asked.append(1))
+    furnish(line, items=21, labels=False)
     few = counts()
     for number in range(30):
         line.project.config["policies"][f"more-{number}"] = line.policy
-    furnish(line, items=90, traces=60)
+    furnish(line, items=90, traces=60, labels=False)
     assert {path: (few[path], count) for path, count in counts().items() if count > few[path]} == {}
 
 

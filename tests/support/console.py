@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 from qualgate.models.access import User
+from qualgate.services.labelling import label_queue, save_label
 from qualgate.services.sessions import csrf_token, sign_in_as
 from qualgate.services.users import save_user
 
@@ -22,11 +23,13 @@ FOR_READERS = (
     *("/evaluators", "/evaluators/tone", "/evaluators/toxicity", "/scores", "/alerts", "/alerts/1"),
     *("/settings/workflows", "/settings/judges", "/settings/judges/edit?name=main", "/settings/channels"),
     "/settings/groups",
+    *("/calibration?subject=metrics/core/correct", "/calibration?subject=evaluators/helpfulness"),
 )
 FOR_WRITERS = (
     *("/workflows/shop/connect", "/workflows/shop/connect?suite=core", "/workflows/shop/new-rule"),
     *("/new/suite", "/suites/core/metric", "/suites/core/golden/item?path=golden.csv&position=0"),
     "/new/evaluator?template=helpfulness",
+    *("/labels?subject=rules/helpful&after=s1-0", f"/promote?trace=shop/{TRACE}"),
 )
 FOR_ADMINS = (
     *("/setup", "/setup/shop/judge", "/setup/shop/golden", "/new/workflow", "/inbox"),
@@ -42,7 +45,7 @@ def aside(work, *arguments, **options):
         return pool.submit(work, *arguments, **options).result()
 
 
-def furnish(line, items=20, traces=6):
+def furnish(line, items=20, traces=7, labels=True):
     """Run 1 passes, run 2 is degraded and opens alert 1, and in run 3 the judge fails."""
     project, services = line.project, line.services
     rows = (
@@ -80,6 +83,9 @@ def furnish(line, items=20, traces=6):
                 wrong=number % 3 == 1,
             )
         line.score()
+        for word in ("good", "bad") * 3:
+            for subject in ("metrics/core/correct", "rules/helpful") if labels else ():
+                save_label(line.site, subject, label_queue(line.site, subject)["next"]["id"], word)
 
     aside(work)
 

@@ -51,7 +51,7 @@ class Project:
         }
         self.workflow = {"url": f"{services.url}/app", "request": {"question": "{{question}}"}, "answer": "$.answer"}
         self.workflow |= {"contexts": "$.contexts", "revision": probe, "retries": 0}
-        self.judge = {"base_url": f"{services.url}/judge/v1", "model": "grader", "retries": 0}
+        self.judge = {"base_url": f"{services.url}/judge/v1", "model": "grader", "retries": 0, "recheck": 0}
         self.metrics = {"correct": {"type": "judge", "evaluator": "correctness"}, "exact": {"type": "exact_match"}}
         self.suite = {"golden": "golden.csv", "metrics": self.metrics}
         self.policy = {"workflow": "shop", "suite": "core", "criteria": [{"metric": "correct"}]}

@@ -10,6 +10,7 @@ from ...services.evaluator_usage import evaluator_counts, evaluator_usage
 from ...services.settings import stored_config
 from .forms import Form, entry_form
 from .pages import Paged, Shown, page_router
+from .trust import trust_brief
 
 pages = page_router()
 
@@ -55,6 +56,7 @@ def evaluator_page(screen: Shown, name: str) -> Response:
         name=name,
         form=form,
         is_template=is_template,
+        trust=trust_brief(screen, f"evaluators/{name}"),
         usage=evaluator_usage(site, name),
         judge=judge and read_entry(site, "judges", judge),
     )

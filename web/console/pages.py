@@ -11,8 +11,9 @@ import jinja2
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from ...decisions import wording
+from ...decisions import agreement_wording, wording
 from ...decisions.access import may
+from ...decisions.suspects import suspect_lines
 from ...models.errors import Forbidden, Unauthenticated
 from ...services.listing import Paging
 from ...services.sessions import csrf_token
@@ -56,7 +57,7 @@ def _templates() -> jinja2.Environment:
         "blank": Form(),
         "wording": wording,
     }
-    templates.globals.update(shared)
+    templates.globals.update(shared, agreement_wording=agreement_wording, suspect_lines=suspect_lines)
     return templates
 
 

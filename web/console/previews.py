@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ...services.suites import Recommending, stored_recommendations
-from ..api import golden, settings, traces, trials
+from ..api import golden, settings, traces, trials, trust
 from ..api.settings import FileFormat
 from ..routing import Acting, AdminRoute, MemberRoute
 from .pages import Screen, Shown, page_router
@@ -44,6 +44,7 @@ for _router, _path, _endpoint, _template in (
     (members, "judges/{name}", trials.check_judge, "remarks"),
     (members, "policies/{name}", settings.check, "remarks"),
     (members, "evaluator", trials.try_evaluator, "score"),
+    (members, "rival", trust.compare_with_rival, "rival"),
     (members, "schedule", trials.preview_ticks, "schedule"),
     (members, "rule", traces.preview_rule, "rule"),
     (members, "filter-values/{name}", traces.read_filter_values, "values"),

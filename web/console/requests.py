@@ -14,6 +14,7 @@ from ...services.rules import list_rules
 from .formats import url
 from .forms import Form, entry_form
 from .pages import PAGE_SIZE, Paged, Screen, Shown, page_router
+from .trust import trust_brief
 
 pages = page_router()
 
@@ -51,7 +52,13 @@ def _rule_page(screen: Screen, key: str | None, form: Form) -> Response:
         op: [field for field, own in OPERATORS.items() if op in own] for ops in OPERATORS.values() for op in ops
     }
     return screen.page(
-        "workflow/rule", workflow=workflow, key=key, form=form, fields=list(OPERATORS), operators=operators
+        "workflow/rule",
+        workflow=workflow,
+        key=key,
+        form=form,
+        trust=key and trust_brief(screen, f"rules/{key}"),
+        fields=list(OPERATORS),
+        operators=operators,
     )
 
 

@@ -16,6 +16,7 @@ from ...services.settings import GOLDEN_VERSIONS
 from ...services.suite_items import list_items, list_versions
 from .forms import Form, entry_form
 from .pages import Paged, Screen, Shown, page_router
+from .trust import trust_brief
 
 pages = page_router()
 
@@ -68,6 +69,7 @@ def metric_page(
         "suites/metric",
         **shared,
         metric=metric,
+        trust=trust_brief(screen, f"metrics/{name}/{metric}") if metric else None,
         form=Form(MetricEntry, base, entry["version"], not shared["writable"]),
         types=[kind for kind in types if kind != "python" or screen.site.actor.admin],
         having=lambda key: "type=" + " ".join(kind for kind, keys in types.items() if key in keys),
@@ -108,7 +110,7 @@ def golden_item_page(
         if position is not None:
             item = found["items"][0]  # The last of its turns is its question.
             form = Form(None, item | {"question": ""} if "turns" in item else item, found["version"])
-        columns = [column for column in found["columns"] if column not in OWN_COLUMNS and "/" not in column]
+        columns = [column for column in found["columns"] if column not in OWN_COLUMNS]
     return screen.page("suites/item", **shared, file=path, position=position, form=form, columns=columns)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import Response
 
+from ...metrics.registry import BUILT_IN, metric_class
 from ...models.connections import Workflow
 from ...models.errors import NotFound
 from ...models.policies import Policy
@@ -53,9 +54,12 @@ def _latest(site: Site, policy: str) -> list[dict[str, Any]]:
 
 
 def _policy_form(screen: Screen, form: Form) -> dict[str, Any]:
-    metrics = list(read_entry(screen.site, "suites", form.base["suite"])["settings"].get("metrics", {}))
+    metrics = read_entry(screen.site, "suites", form.base["suite"])["settings"].get("metrics", {})
+    shares = [
+        name for name, own in metrics.items() if own["type"] in BUILT_IN and metric_class(own["type"]).from_0_to_1
+    ]
     preset = Form(None, schedule_preset(form.given("triggers/cron")), "", form.readonly)
-    return {"form": form, "metrics": metrics, "preset": preset, "days": DAYS}
+    return {"form": form, "metrics": list(metrics), "shares": shares, "preset": preset, "days": DAYS}
 
 
 @pages.get("/workflows/{name}/connect")
@@ -64,7 +68,7 @@ def connect_page(screen: Shown, name: str, suite: str | None = None) -> Response
     screen.require_write(workflow["group"])
     if not suite:
         return screen.page("workflow/connect", workflow=workflow, form=None)
-    base = {"workflow": name, "suite": suite, "triggers": {"timezone": screen.viewer.zone.key}}
+    base = {"workflow": name, "suite": suite}
     return screen.page("workflow/connect", workflow=workflow, **_policy_form(screen, Form(Policy, base)))
 
 

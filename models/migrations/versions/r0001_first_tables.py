@@ -23,6 +23,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_log")),
     )
     op.create_table(
+        "definitions",
+        sa.Column("hash", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_definitions")),
+    )
+    op.create_table(
         "deploy_events",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key", sa.Text(), nullable=True),
@@ -264,6 +270,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("version", "item", name=op.f("pk_golden_items")),
     )
     op.create_table(
+        "labels",
+        sa.Column("subject", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("answer", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("labelled_by", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("score_id", sa.Integer(), nullable=True),
+        sa.Column("good", sa.Boolean(), nullable=True),
+        sa.Column("imported_by", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["score_id"], ["trace_scores.id"], name=op.f("fk_labels_score_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("subject", "answer", "labelled_by", name=op.f("pk_labels")),
+    )
+    op.create_index(op.f("ix_labels_score_id"), "labels", ["score_id"], unique=False)
+    op.create_table(
         "runs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("policy", sa.Text(), nullable=False),
@@ -307,6 +327,7 @@ def upgrade() -> None:
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("active_at", sa.DateTime(), nullable=True),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("rechecks", sa.Text(), nullable=True),
         sa.Column("outcome", sa.Text(), nullable=True),
         sa.Column("plan", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["baseline_id"], ["runs.id"], name=op.f("fk_runs_baseline_id")),
@@ -416,6 +437,7 @@ def upgrade() -> None:
         ["policy", "metric", "version", "golden_version", "mean"],
         unique=False,
     )
+    op.create_index(op.f("ix_means_version_run_id"), "means", ["version", "run_id"], unique=False)
     op.create_table(
         "scores",
         sa.Column("run_id", sa.Integer(), autoincrement=False, nullable=False),

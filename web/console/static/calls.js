@@ -41,7 +41,7 @@ export async function goOn(source, reply, values = {}) {
     return dialog.showModal();
   }
   if (then === "stay") return toast(done);
-  if (done) sessionStorage.setItem("toast", done);
+  if (done) sessionStorage.setItem("toast", done.replace("{items}", answer.items));
   if (then) location.assign(fill(then, { ...answer, ...values }));
   else location.reload();
 }

@@ -49,6 +49,12 @@ addEventListener("click", ({ target }) => {
   else if (button && "closes" in button.dataset) button.closest("dialog").close();
 });
 
+// By the key's place, so that it works with a Korean keyboard too.
+addEventListener("keydown", ({ code, repeat, ctrlKey, metaKey, altKey, target }) => {
+  if (repeat || ctrlKey || metaKey || altKey || !/^Key.$/.test(code) || target.closest("input, select, textarea, dialog")) return;
+  if (!document.querySelector("[aria-keyshortcuts]:disabled")) document.querySelector(`[aria-keyshortcuts="${code.at(-1)}"]`)?.click();
+});
+
 addEventListener("change", ({ target }) => {
   if (target.dataset.preference) {
     keep(target.dataset.preference, target.value);

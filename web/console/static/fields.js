@@ -5,7 +5,9 @@ import { Refusal, fill, words } from "./calls.js";
 const first = new WeakMap();
 const own = (scope) => [...scope.querySelectorAll("[name]")].filter((input) => input.closest("[data-row], form") === scope);
 const shown = (element) => !element.closest("[hidden]");
-const raw = (input) => (input.type === "checkbox" ? input.checked : input.value);
+// The same text is another value once it is read as a list.
+const raw = (input) => (input.type === "checkbox" ? input.checked : input.dataset.listWhen ? holds(input, input.dataset.listWhen) + input.value : input.value);
+const refuse = (place, message) => new Refusal({ message, fields: [{ place, message }] });
 const empty = (value) => value === undefined || value === "" || value?.length === 0;
 
 export function remember(form) {
@@ -54,12 +56,16 @@ function read(input, place) {
   if (type === "list" || (listWhen && holds(input, listWhen))) return parts(",");
   if (type === "lines") return parts("\n");
   if (type === "passages") return parts(/\n\s*\n/);
+  if (input.dataset.shares && Math.abs(Number(text)) > 1 && !holds(input, "mode=ratio")) {
+    const metric = input.closest("[data-row]").querySelector("[name=metric]").value;
+    if (JSON.parse(input.dataset.shares).includes(metric)) throw refuse(place, words.notShare);
+  }
   if (type === "number") return Number.isFinite(Number(text)) ? Number(text) : text;
   if (type === "date") return new Date(`${text}T00:00`).toISOString();
   try {
     return type === "json" ? JSON.parse(text) : text;
   } catch {
-    throw new Refusal({ message: words.notJson, fields: [{ place, message: words.notJson }] });
+    throw refuse(place, words.notJson);
   }
 }
 
@@ -80,7 +86,7 @@ function collect(scope, at, places, trial) {
   const body = JSON.parse(scope.dataset.base ?? "{}");
   const inputs = own(scope).filter((input) => /^[^{?~]/.test(input.name) && (trial || !("trial" in input.dataset)));
   for (const input of inputs) {
-    const path = input.name.split("/");
+    const path = input.dataset.key ? [input.dataset.key] : input.name.split("/");
     if (!shown(input)) {
       put(body, path, undefined);
       continue;
@@ -99,7 +105,9 @@ function collect(scope, at, places, trial) {
   for (const rows of scope.querySelectorAll("[data-rows]")) {
     const entries = [...rows.querySelectorAll("[data-row]")].map((row, index) => {
       const key = row.querySelector('[name="~key"]')?.value.trim() ?? index;
+      const twice = places.has(`${rows.dataset.rows}/${key}`);
       places.set(`${rows.dataset.rows}/${key}`, row);
+      if (twice) throw refuse([rows.dataset.rows, key], words.twice);
       return [key, collect(row, [rows.dataset.rows, key], places, trial)];
     });
     places.set(rows.dataset.rows, rows);

@@ -24,6 +24,7 @@ function elementAt(place, places) {
 
 function showErrors(form, refusal, places) {
   if (!(refusal instanceof Refusal)) throw refusal;
+  if (refusal.code === "conflict" && "new" in form.dataset && places.has("name")) refusal.fields.push({ place: ["name"], message: refusal.message });
   let unplaced = !refusal.fields.length;
   for (const { place, message } of refusal.fields) {
     const element = elementAt(place, places);
@@ -142,7 +143,7 @@ addEventListener("click", ({ target }) => {
     template.before(template.content.cloneNode(true));
     template.previousElementSibling.querySelector("[name]").focus();
   } else if (remove !== undefined) {
-    button.closest("[data-rows]").querySelector("[data-add]").focus();
+    button.closest("[data-rows]").querySelector("[data-add]")?.focus();
     button.closest("[data-row]").remove();
   } else if (clears) {
     for (const input of form.querySelectorAll(`[data-inherits="${clears}"]`)) input.value = "";

@@ -90,9 +90,8 @@ def copy_rows(engine: sa.Engine, size: Size) -> None:
 
         run, means = rows("runs")[0], [row for row in rows("means") if row["run_id"] == 1]
         policies = {n: 1 + n % (size.policies - 1) for n in range(3, size.runs + 1)}
-        # Below the real runs, which stay the latest.
-        insert("runs", [run | {"id": -n, "policy": f"p{p}", "workflow": f"w{p // 5}"} for n, p in policies.items()])
-        insert("means", [row | {"run_id": -n, "policy": f"p{p}"} for n, p in policies.items() for row in means])
+        insert("runs", [run | {"id": n, "policy": f"p{p}", "workflow": f"w{p // 5}"} for n, p in policies.items()])
+        insert("means", [row | {"run_id": n, "policy": f"p{p}"} for n, p in policies.items() for row in means])
         real = {name: rows(name) for name in ("traces", "spans", "trace_scores", "score_texts")}
         copies, last = size.scores // len(real["trace_scores"]), max(row["id"] for row in real["trace_scores"])
         for copy in range(1, copies):

@@ -1,5 +1,6 @@
 """From stored scores to one result for each item."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -32,6 +33,11 @@ def tally(rows: Iterable[tuple[str, str, float]], items: int, repeats: int) -> T
 
     An item is scored only when every repeat is: the mean of those that happened to work would hide the failures.
     """
+    if repeats == 1:  # The usual case, and a third of the time.
+        rows = list(rows)
+        counts = Counter(map(itemgetter(1), rows))
+        scores = {item: value for item, _, value in rows if value is not None}
+        return Tally(items, scores, counts[Status.WORKFLOW_ERROR], counts[Status.METRIC_ERROR])
     scores, spreads = {}, {}
     workflow_errors = metric_errors = 0
     for item, group in groupby(rows, itemgetter(0)):

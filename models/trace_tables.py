@@ -59,6 +59,12 @@ trace_scores = sa.Table(
     sa.Index(None, "workflow", "created_at"),
     sa.Index(None, "created_at"),
     sa.Index(None, "due_at"),
+    # All that statistics read, in the order in which they group it.
+    sa.Index(
+        "ix_trace_scores_statistics",
+        *("workflow", "slot", "name", "direction", "status", "model"),
+        *("created_at", "value", "input_tokens", "output_tokens", "cost"),
+    ),
     sqlite_autoincrement=True,
 )
 

@@ -49,7 +49,7 @@ def check_project(project: Project, folder: Path, offline: bool) -> list[Remark]
         for file, golden in project.golden_sets.items()
     ]
     remarks += remarks_on_files(project)
-    drafts = []
+    drafts, lacks = [], {}
     for name, policy in project.config.policies.items():
         try:
             drafts.append(draft := draft_from_file(project, name, folder))
@@ -57,11 +57,17 @@ def check_project(project: Project, folder: Path, offline: bool) -> list[Remark]
             enabled = project.config.suites[policy.suite].enabled
             remarks.append(Remark("problem" if enabled else "warning", f"policy {name}", str(error)))
         else:
-            remarks += list(remarks_on_policy(project, name, draft)) or [Remark("ok", f"policy {name}", "can be run")]
+            remarks += list(remarks_on_policy(project, name, draft, lacks)) or [
+                Remark("ok", f"policy {name}", "can be run")
+            ]
     return remarks if offline else remarks + asyncio.run(_try_calls(project, drafts, folder))
 
 
-def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Remark]:
+def remarks_on_policy(
+    project: Project, name: str, draft: Draft, lacks: dict[Any, Any] | None = None
+) -> Iterator[Remark]:
+    """`lacks` keeps what was found in a suite's items for its other policies."""
+    lacks = {} if lacks is None else lacks
     subject, golden = f"policy {name}", project.golden_of(draft.policy.suite)
     entries = draft.suite.metrics
     checked = {c.metric for c in draft.policy.criteria} | {n for n in draft.metrics if gate_for(draft.suite, n)}
@@ -78,8 +84,9 @@ def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Rem
         scale = entries[metric_name].direction or metric.direction(), metric.from_0_to_1
         if gate and (doubt := doubt_about_gate(gate, *scale, draft.repeats(metric_name))):
             yield Remark("warning", subject, f"the gate of '{metric_name}' {doubt}")
-        lacking = [(item, lack) for item in items if (lack := metric.lacks(item))]
-        if lacking:
+        if (key := (draft.policy.suite, metric_name)) not in lacks:
+            lacks[key] = [(item, lack) for item in items if (lack := metric.lacks(item))]
+        if lacking := lacks[key]:
             short = len(items) - len(lacking) < percent_of(draft.policy.min_coverage, len(items))
             fatal = short and (metric_name in checked or not checked)
             cause = Counter(lack for _, lack in lacking).most_common(1)[0][0]
@@ -90,7 +97,7 @@ def remarks_on_policy(project: Project, name: str, draft: Draft) -> Iterator[Rem
                 f'as with "{excerpt(lacking[0][0].question, 60)}"{". The run would be invalid" if fatal else ""}'
             )
             yield Remark("problem" if fatal else "warning", subject, message)
-    has_turns = any(item.turns for each in golden.values() for item in each.items)
+    has_turns = any("turns" in each.columns and any(item.turns for item in each.items) for each in golden.values())
     if has_turns and not request_variables(draft.workflow) & CONVERSATION_VARIABLES:
         message = "items have turns, but the request uses neither {{history}} nor {{session_id}} to join them"
         yield Remark("warning", subject, message)

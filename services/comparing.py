@@ -31,19 +31,16 @@ def shown_items(connection: sa.Connection, run: Run, metric: str, scores: Mappin
     return [found[key].as_json() | {"score": score} for key, score in scores.items() if key in found]
 
 
-def _ranked(run: Run, metric: str, scores: tuple[Mapping[str, float], ...]) -> dict[Move, list[str]]:
+def _ranked(run: Run, metric: str, scores: tuple[Mapping[str, float], ...], move: Move) -> list[str]:
     """Those that moved most come first. Both mappings have the keys of the later run."""
     (before, after), sign = scores, 1 if plan_of(run, metric).direction == "higher" else -1
-    keys: dict[Move, list[str]] = {"worse": [], "better": [], "same": []}
-    for key, score in after.items():
-        if key in before:
-            keys[
-                "same" if same(score, before[key]) else "worse" if sign * (score - before[key]) < 0 else "better"
-            ].append(key)
-    return {
-        kind: sorted(own, key=lambda key: (-abs(after[key] - before[key]), sign * after[key]))
-        for kind, own in keys.items()
-    }
+    if move == "same":
+        return sorted(
+            (key for key in after if key in before and same(after[key], before[key])), key=lambda key: sign * after[key]
+        )
+    way = sign if move == "better" else -sign
+    gains = {key: gain for key, score in after.items() if (gain := way * (score - before.get(key, score))) > 0}
+    return sorted((key for key in gains if not same(after[key], before[key])), key=lambda key: -gains[key])
 
 
 def _with_before(
@@ -70,8 +67,7 @@ def moved_items(
     """The items that moved most, each with what it was `before`."""
     if not most:
         return {"worse": [], "better": []}
-    ranked = _ranked(runs[1], metric, scores)
-    worse, better = ranked["worse"][:most], ranked["better"][:most]
+    worse, better = (_ranked(runs[1], metric, scores, move)[:most] for move in ("worse", "better"))
     items = _with_before(connection, runs, metric, scores, worse + better)
     return {"worse": items[: len(worse)], "better": items[len(worse) :]}
 
@@ -93,7 +89,7 @@ def compare_items(site: Site, a: int, b: int, metric: str, move: Move, paging: P
     with site.reading() as connection:
         plan = plan_of(runs[1], metric)
         scores = before_in(connection, runs[0], metric, plan).scores, tally_of(connection, b, metric, plan).scores
-        keys = _ranked(runs[1], metric, scores)[move]
+        keys = _ranked(runs[1], metric, scores, move)
         page = keys[(paging.page - 1) * paging.page_size :][: paging.page_size]
         return {"items": _with_before(connection, runs, metric, scores, page), "total": len(keys), "hidden": 0}
 

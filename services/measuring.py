@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 
 import sqlalchemy as sa
 
@@ -33,7 +34,7 @@ def count_results(connection: sa.Connection, run_id: int) -> tuple[int, int]:
 def tally_of(connection: sa.Connection, run_id: int, name: str, metric: MetricPlan) -> Tally:
     query = sa.select(scores.c.item, scores.c.status, scores.c.value).where(_own(run_id, name)).order_by(scores.c.item)
     with connection.execute(query.execution_options(yield_per=5000)) as rows:
-        return tally(rows, metric.items, metric.repeats)
+        return tally(chain.from_iterable(rows.partitions()), metric.items, metric.repeats)
 
 
 def before_in(connection: sa.Connection, baseline: Run, name: str, metric: MetricPlan) -> Before:

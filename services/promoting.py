@@ -1,5 +1,7 @@
 """Making golden items of production traces."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Annotated, Any
 
 import sqlalchemy as sa
@@ -83,13 +85,20 @@ def promote(site: Site, suite: str, wish: Promotions) -> dict[str, Any]:
     settings, library = Suite.model_validate(entry["settings"]), Library(site.folder, config.judges, config.evaluators)
     entries = {name: own for name in files_at(settings, wish.path) if (own := settings.metrics[name]).enabled}
     metrics = {name: build_metric(own.type, own.model_extra or {}, library) for name, own in entries.items()}
-    links, register = {item.columns.get(FROM_TRACE) for item in known}, _register(known)
+    links, register = (
+        {item.columns.get(FROM_TRACE) for item in known},
+        _register_of(tuple(item.question for item in known)),
+    )
     new, outcomes, problems = [], [], []
     for index, draft in enumerate(drafts):
         if not draft["cells"]["question"]:
             problems.append(BadSetting("is required", "items", index, "question"))
         item = item_of(draft["cells"] | {"question": draft["cells"]["question"] or "?"})
-        near = [each for each in (register.find(item.question), _register(new).find(item.question)) if each]
+        near = [
+            each
+            for each in (register.find(item.question), _register(each.question for each in new).find(item.question))
+            if each
+        ]
         twin = max(near, key=lambda each: each.exact, default=None)
         lacks = {name: lack for name, metric in metrics.items() if (lack := metric.lacks(item))}
         if added := not (twin and twin.exact) and item.columns[FROM_TRACE] not in links:
@@ -110,5 +119,8 @@ def promote(site: Site, suite: str, wish: Promotions) -> dict[str, Any]:
     return {"version": version, "added": len(new), "items": outcomes}
 
 
-def _register(items: list[Item]) -> Register:
-    return Register(Item(item.question, "any") for item in items)
+def _register(questions: Iterable[str]) -> Register:
+    return Register(Item(question, "any") for question in questions)
+
+
+_register_of = lru_cache(maxsize=1)(_register)  # A preview, and then its save.

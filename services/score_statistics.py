@@ -5,17 +5,18 @@ import io
 import math
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from pydantic import Field
 
 from ..clients.deploy_events import Time
-from ..decisions.periods import SLOT_SECONDS, Unit, bucket_of, unit_for
+from ..decisions.periods import SLOT_SECONDS, Unit, bucket_of, slot_of, unit_for
 from ..models.errors import BadInput, NotFound
 from ..models.fields import Settings
 from ..models.policies import TimeZone
+from ..models.tables import settings
 from ..models.text import to_json
 from ..models.trace_tables import score_texts, trace_scores
 from ..models.traces import ScoreStatus
@@ -43,7 +44,7 @@ _COLUMNS = (
 _COLUMNS += ("score", "status", "reasoning", "error", "created_at", "completed_at")
 _WITH_TEXTS = sa.select(
     trace_scores, _S.value.label("score"), score_texts.c.inputs, score_texts.c.detail, score_texts.c.matched_question
-).join_from(trace_scores, score_texts)
+).outerjoin_from(trace_scores, score_texts)  # Every score has them. An outer join is left out of a count.
 
 
 class Scope(Settings):
@@ -79,23 +80,50 @@ def _within(
     return which + [column.in_(values) for column, values in ((_S.model, scope.model), (_S.name, scope.type)) if values]
 
 
-def _mean(rows: list[Row]) -> float | None:
+class _Group(NamedTuple):
+    workflow: str
+    slot: int
+    name: str
+    direction: str
+    status: str
+    model: str | None
+    rows: int
+    scored: int
+    summed: float | None
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+def _mean(rows: list[_Group]) -> float | None:
     count = sum(row.scored for row in rows)
     return math.fsum(row.summed or 0 for row in rows) / count if count else None
 
 
-def _grouped(connection: sa.Connection, which: list[Any], *by: Any) -> list[Row]:
-    sums = (sa.func.sum(_S[name]).label(name) for name in ("input_tokens", "output_tokens", "cost"))
-    counts = (
-        sa.func.count().label("rows"),
-        sa.func.count(_S.value).label("scored"),
-        sa.func.sum(_S.value).label("summed"),
-    )
-    return list(connection.execute(sa.select(*by, *counts, *sums).where(*which).group_by(*by)))
+def _by_slots(
+    site: Site, connection: sa.Connection, scope: Scope, start: datetime | None, end: datetime | None
+) -> list[Any]:
+    """The rows of `_within`, asked for in the way that the index of statistics answers."""
+    which = _within(site, connection, scope, None, None)
+    if scope.workflow is None:
+        which.append(_S.workflow.in_(sa.select(settings.c.name).where(settings.c.kind == "workflows")))
+    # Only the first and the last slot can hold rows from outside.
+    if start:
+        which += [_S.slot >= slot_of(start), (_S.slot > slot_of(start)) | (_S.created_at >= start)]
+    if end:
+        which += [_S.slot <= slot_of(end), (_S.slot < slot_of(end)) | (_S.created_at < end)]
+    return which
 
 
-def _by(rows: list[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
-    groups: dict[Any, list[Row]] = {}
+def _grouped(connection: sa.Connection, which: list[Any]) -> list[_Group]:
+    by = [_S[name] for name in _Group._fields[:6]]
+    sums = (sa.func.sum(_S[name]) for name in ("value", "input_tokens", "output_tokens", "cost"))
+    query = sa.select(*by, sa.func.count(), sa.func.count(_S.value), *sums).where(*which).group_by(*by)
+    return list(map(_Group._make, connection.execute(query).all()))
+
+
+def _by(rows: list[_Group], key: Callable[[_Group], Any]) -> dict[Any, list[_Group]]:
+    groups: dict[Any, list[_Group]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return groups
@@ -106,19 +134,9 @@ def summarise_scores(site: Site, scope: Scope) -> dict[str, Any]:
     now = site.now()
     start, end = scope.start(now), scope.until or now
     with site.reading() as connection:
-        rows = _grouped(
-            connection,
-            _within(site, connection, scope, start, scope.until),
-            _S.slot,
-            _S.name,
-            _S.direction,
-            _S.status,
-            _S.model,
-        )
+        rows = _grouped(connection, _by_slots(site, connection, scope, start, scope.until))
         earlier = (
-            _grouped(connection, _within(site, connection, scope, start - (end - start), start), _S.direction)
-            if start
-            else []
+            _grouped(connection, _by_slots(site, connection, scope, start - (end - start), start)) if start else []
         )
         budget = budgets_left(site, connection, stored_settings(connection).config).get(scope.workflow or "")
     done = [row for row in rows if row.scored]
@@ -129,14 +147,14 @@ def summarise_scores(site: Site, scope: Scope) -> dict[str, Any]:
     unit, zone = scope.unit or unit_for(end - first), ZoneInfo(scope.timezone)
     buckets = {slot: bucket_of(slot, unit, zone) for slot in sorted({row.slot for row in done})}
 
-    def line(own: list[Row]) -> list[dict[str, Any]]:
+    def line(own: list[_Group]) -> list[dict[str, Any]]:
         """A bucket with no score has no point."""
         groups = _by(sorted(own, key=lambda row: row.slot), lambda row: buckets[row.slot])
         return [
             {"at": at, "mean": _mean(group), "count": sum(row.scored for row in group)} for at, group in groups.items()
         ]
 
-    def kind(name: str, way: str, own: list[Row]) -> dict[str, Any]:
+    def kind(name: str, way: str, own: list[_Group]) -> dict[str, Any]:
         used = {key: sum(getattr(row, key) or 0 for row in own) for key in ("input_tokens", "output_tokens", "cost")}
         scored = [row for row in own if row.scored]
         return {
@@ -256,6 +274,8 @@ def score_facets(site: Site, scope: Scope) -> dict[str, list[str]]:
     whole = scope.model_copy(update={"model": [], "type": [], "status": None})
     with site.reading() as connection:
         rows = connection.execute(
-            sa.select(_S.name, _S.model).where(*_listed(site, connection, whole)).distinct()
+            sa.select(_S.name, _S.model)
+            .where(*_by_slots(site, connection, whole, whole.start(site.now()), whole.until))
+            .distinct()
         ).all()
     return {"type": sorted({row.name for row in rows}), "model": sorted({row.model for row in rows if row.model})}

@@ -213,6 +213,24 @@ def upgrade() -> None:
     op.create_index(op.f("ix_trace_scores_created_at"), "trace_scores", ["created_at"], unique=False)
     op.create_index(op.f("ix_trace_scores_due_at"), "trace_scores", ["due_at"], unique=False)
     op.create_index(
+        "ix_trace_scores_statistics",
+        "trace_scores",
+        [
+            "workflow",
+            "slot",
+            "name",
+            "direction",
+            "status",
+            "model",
+            "created_at",
+            "value",
+            "input_tokens",
+            "output_tokens",
+            "cost",
+        ],
+        unique=False,
+    )
+    op.create_index(
         op.f("ix_trace_scores_workflow_created_at"), "trace_scores", ["workflow", "created_at"], unique=False
     )
     op.create_table(

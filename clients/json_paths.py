@@ -1,20 +1,60 @@
 """JSONPath (RFC 9535), which also steps into JSON that is stored as a string."""
 
 import json
+import threading
+import time
 from functools import cache
 from typing import Any
 
 import jsonpath
 from jsonpath import JSONPath, JSONPathMatch
+from jsonpath.function_extensions import Search
 
-_ENVIRONMENT = jsonpath.JSONPathEnvironment(strict=True)
+from ..models.errors import CallFailed
+from .patience import Patience
+
+CPU_SECONDS = 2
+
+_finding = threading.local()
+
+
+def _time_left() -> float:
+    if (left := _finding.until - time.thread_time()) <= 0:
+        raise TimeoutError
+    return left
+
+
+class _Regex(Search):
+    def __init__(self, whole: bool) -> None:
+        super().__init__(thread_safe=True)
+        self._method = "fullmatch" if whole else "search"
+
+    def __call__(self, value: object, pattern: object) -> bool:
+        if not (isinstance(value, str) and isinstance(pattern, str) and (compiled := self.check_cache(pattern))):
+            return False
+        return bool(getattr(compiled, self._method)(value, timeout=_time_left(), concurrent=True))
+
+
+class _Bounded(jsonpath.JSONPathEnvironment):
+    """Filters can nest, and hold regular expressions. Each asks here whether it holds."""
+
+    def setup_function_extensions(self) -> None:
+        super().setup_function_extensions()
+        self.function_extensions |= {"match": _Regex(whole=True), "search": _Regex(whole=False)}
+
+    def is_truthy(self, obj: object) -> bool:
+        _time_left()
+        return super().is_truthy(obj)
+
+
+_ENVIRONMENT = _Bounded(strict=True)
 
 
 class Path:
     def __init__(self, text: str) -> None:
         compiled = _ENVIRONMENT.compile(text)
         assert isinstance(compiled, JSONPath)
-        self.text = text
+        self.text, self._patience = text, Patience()
         self._steps = [
             (step, JSONPath(env=_ENVIRONMENT, segments=[step]).singular_query()) for step in compiled.segments
         ]
@@ -24,12 +64,24 @@ class Path:
 
         `$.docs[*].text` gives [] when `docs` is an empty list: nothing was retrieved, which is a result.
         """
+        if not self._patience.is_spent:
+            _finding.until = time.thread_time() + CPU_SECONDS
+            try:
+                found = self._find(document)
+            except TimeoutError:
+                self._patience.note(timed_out=True)
+            else:
+                self._patience.note(timed_out=False)
+                return found
+        raise CallFailed(f"the path {self.text} took over {CPU_SECONDS} s")
+
+    def _find(self, document: Any) -> list[Any] | None:
         nodes = [JSONPathMatch(filter_context={}, obj=document, parent=None, path="$", parts=(), root=document)]
         for step, singular in self._steps:
             for node in nodes:
                 node.obj = _opened(node.obj)
             try:
-                found = list(step.resolve(nodes))
+                found = [node for node in step.resolve(nodes) if singular or _time_left()]
             except (jsonpath.JSONPathError, RecursionError):
                 return None
             if not found:

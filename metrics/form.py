@@ -1,18 +1,24 @@
 """Metrics of the answer's form and timing."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar
 
 from pydantic import ConfigDict, Field, JsonValue
 
+from ..clients.patience import Patience
 from ..models.errors import BadSetting, Unscorable
 from ..models.items import Score
 from ..models.results import Direction
 from ..models.text import composed, excerpt
 from .base import Bounded, Library, Metric, Sample
+from .isolation import Isolated
 from .threads import Threads
 
 SEARCH_SECONDS = 1
+SCHEMA_SECONDS = 5
 
 
 class Regex(Bounded):
@@ -23,6 +29,7 @@ class Regex(Bounded):
     negate: bool = False
     _compiled: Any
     _threads: Threads
+    _patience: Patience
 
     def prepare(self, library: Library) -> None:
         import regex
@@ -31,17 +38,19 @@ class Regex(Bounded):
             self._compiled = regex.compile(composed(self.pattern), regex.IGNORECASE if self.ignore_case else 0)
         except (regex.error, RecursionError, OverflowError) as error:
             raise BadSetting(f"is not a valid regular expression: {error}", "pattern") from None
-        self._threads = Threads(1)
+        self._threads, self._patience = Threads(1), Patience()
 
     async def score(self, sample: Sample) -> Score:
-        text = composed(sample.answer.text)
-        try:
-            found = await self._threads.run(
-                lambda: self._compiled.search(text, concurrent=True, timeout=SEARCH_SECONDS)
-            )
-        except TimeoutError:
-            raise Unscorable(f"the pattern took over {SEARCH_SECONDS} s on this answer") from None
-        return Score(bool(found) != self.negate)
+        return await self._threads.run(lambda: self._search(composed(sample.answer.text)))
+
+    def _search(self, text: str) -> Score:
+        if not self._patience.is_spent:
+            with suppress(TimeoutError):
+                found = self._compiled.search(text, concurrent=True, timeout=SEARCH_SECONDS)
+                self._patience.note(timed_out=False)
+                return Score(bool(found) != self.negate)
+            self._patience.note(timed_out=True)
+        raise Unscorable(f"the pattern took over {SEARCH_SECONDS} s on this answer")
 
 
 def _refuse_constant(name: str) -> None:
@@ -54,11 +63,10 @@ class JsonSchema(Bounded):
     model_config = ConfigDict(serialize_by_alias=True)
 
     json_schema: dict[str, JsonValue] = Field(default_factory=dict, alias="schema")
-    _validator: Any
+    _isolated: Isolated
 
     def prepare(self, library: Library) -> None:
         import jsonschema.validators
-        from referencing import Registry
 
         schema = json.loads(composed(json.dumps(self.json_schema, ensure_ascii=False)))
         kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
@@ -66,15 +74,28 @@ class JsonSchema(Bounded):
             kind.check_schema(schema)
         except jsonschema.SchemaError as error:
             raise BadSetting(f"is not a valid JSON Schema: {excerpt(error.message)}", "schema", *error.path) from None
-        self._validator = kind(schema, registry=Registry())  # An empty registry never fetches a $ref.
+        self._isolated = Isolated("the schema", partial(_checker, schema), 1, SCHEMA_SECONDS)
 
     async def score(self, sample: Sample) -> Score:
+        return await self._isolated.score(composed(sample.answer.text))
+
+
+def _checker(schema: dict[str, Any]) -> Callable[[str], Score]:
+    import jsonschema.validators
+    from referencing import Registry
+
+    kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    validator = kind(schema, registry=Registry())  # An empty registry never fetches a $ref.
+
+    def check(text: str) -> Score:
         try:
-            value = json.loads(composed(sample.answer.text), parse_constant=_refuse_constant)
+            value = json.loads(text, parse_constant=_refuse_constant)
         except (ValueError, RecursionError) as error:
             return Score(0, f"Not JSON: {error}")
-        error = next(self._validator.iter_errors(value), None)
+        error = next(validator.iter_errors(value), None)
         return Score(1) if error is None else Score(0, excerpt(f"{error.json_path}: {error.message}"))
+
+    return check
 
 
 class Latency(Metric):

@@ -7,6 +7,7 @@ import numbers
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,8 +19,8 @@ from ..models.fields import Concurrency, Positive
 from ..models.items import Item, Score
 from ..models.text import digest, excerpt, short_digest
 from .base import NO_CONTEXTS, NO_EXPECTED, Library, Metric, Sample
+from .isolation import Isolated
 from .registry import plug_ins
-from .threads import Threads
 
 _ARGUMENTS: dict[str, Callable[[Sample], Any]] = {
     "question": lambda sample: sample.item.question,
@@ -43,16 +44,15 @@ class Python(Metric):
     """More keyword arguments."""
     timeout: Positive = 60
     concurrency: Concurrency = 4
-    _call: Callable[..., Any]
     _source: str
     _wanted: list[str]
     _required: list[str]
-    _threads: Threads
+    _isolated: Isolated
 
     def prepare(self, library: Library) -> None:
         try:
-            self._call, self._source = _load(self.function, library.folder)
-            parameters = inspect.signature(self._call).parameters
+            call, self._source = _load(self.function, library.folder)
+            parameters = inspect.signature(call).parameters
         except BadSetting:
             raise
         except (Exception, SystemExit) as error:
@@ -65,11 +65,12 @@ class Python(Metric):
                 "answer and output are both the workflow's answer. The golden set's is expected", "function"
             )
         try:
-            inspect.signature(self._call).bind(**dict.fromkeys(self._wanted), **self.args)
+            inspect.signature(call).bind(**dict.fromkeys(self._wanted), **self.args)
         except TypeError as error:
             message = f"{self.function}: {error}. It can take {', '.join(_ARGUMENTS)}, and the keys of args"
             raise BadSetting(message, "function") from None
-        self._threads = Threads(self.concurrency)
+        make = partial(_caller, self.function, library.folder.absolute(), self._source)
+        self._isolated = Isolated(self.function, make, self.concurrency, self.timeout)
 
     def identity(self) -> Any:
         return [super().identity(), self.function.rpartition(":")[2], digest(self._source)]
@@ -83,21 +84,22 @@ class Python(Metric):
     async def score(self, sample: Sample) -> Score:
         if "contexts" in self._required and sample.answer.documents is None:
             raise Unscorable(NO_CONTEXTS)
-        arguments = {name: _ARGUMENTS[name](sample) for name in self._wanted} | self.args
+        return await self._isolated.score({name: _ARGUMENTS[name](sample) for name in self._wanted} | self.args)
 
-        def call() -> Any:
-            try:
-                result = self._call(**arguments)
-                return asyncio.run(result) if inspect.iscoroutine(result) else result
-            except Unscorable:
-                raise
-            except (Exception, SystemExit) as error:
-                raise Unscorable(_describe(error)) from None
 
+def _caller(reference: str, folder: Path, source: str) -> Callable[[dict[str, Any]], Score]:
+    function = _load(reference, folder, source)[0]
+
+    def call(arguments: dict[str, Any]) -> Score:
         try:
-            return _as_score(await self._threads.run(call, self.timeout))
-        except TimeoutError:
-            raise Unscorable(f"{self.function} took over {self.timeout:g} s") from None
+            result = function(**arguments)
+            return _as_score(asyncio.run(result) if inspect.iscoroutine(result) else result)
+        except Unscorable:
+            raise
+        except (Exception, SystemExit) as error:
+            raise Unscorable(_describe(error)) from None
+
+    return call
 
 
 def _describe(error: BaseException) -> str:
@@ -123,8 +125,8 @@ def _as_score(result: Any) -> Score:
     return Score(float(value), None if reasoning is None else str(reasoning))
 
 
-def _load(reference: str, folder: Path) -> tuple[Callable[..., Any], str]:
-    """The function, and the text of the file that it stands in."""
+def _load(reference: str, folder: Path, source: str | None = None) -> tuple[Callable[..., Any], str]:
+    """The function, and the text of its file. With `source`, an edit to the file since then does not count."""
     where, _, name = reference.rpartition(":")
     if not where:
         if name not in plug_ins():
@@ -132,7 +134,7 @@ def _load(reference: str, folder: Path) -> tuple[Callable[..., Any], str]:
         where, name = plug_ins()[name].module, plug_ins()[name].attr
     path = folder / (where if where.endswith(".py") else f"{where}.py")
     if where.endswith(".py") or path.is_file():
-        source = path.read_text(encoding="utf-8-sig")
+        source = source or path.read_text(encoding="utf-8-sig")
         return getattr(_run_file(path, source), name), source
     function = getattr(importlib.import_module(where), name)
     return function, inspect.getsource(sys.modules[function.__module__])

@@ -1,13 +1,14 @@
 """From an observation to the values that a rule's metric needs, and from those to a sample."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from ..clients.json_paths import path
 from ..decisions.selecting import dig
 from ..decisions.trace_text import answer_in, documents_in, is_empty, question_in
-from ..models.errors import BadSetting
+from ..models.errors import BadSetting, Unscorable
 from ..models.items import Answer, Document, Item
 from ..models.monitoring import Origin, Rule
 from ..models.text import as_text, column_name, short_digest, suggestion
@@ -71,7 +72,9 @@ class Scoring:
         source = self._source(name) or ""
         value = sources[source]
         if origin and origin.path:
-            found = path(origin.path).find(value) or []
+            found = []
+            with suppress(Unscorable):  # It ran out of time.
+                found = path(origin.path).find(value) or []
             value = found[0] if len(found) == 1 else found
         elif not origin and name not in _STANDARD:
             value = dig(value, name.removeprefix(f"{source}."))

@@ -15,7 +15,7 @@ class Threads:
     def __init__(self, at_once: int) -> None:
         self._slots = asyncio.Semaphore(at_once)
 
-    async def run(self, function: Callable[[], T], seconds: float | None = None) -> T:
+    async def run(self, function: Callable[[], T]) -> T:
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
 
@@ -33,6 +33,6 @@ class Threads:
             if not future.done():
                 report(outcome)
 
-        async with self._slots, asyncio.timeout(seconds):
+        async with self._slots:
             threading.Thread(target=work, daemon=True).start()
             return await future

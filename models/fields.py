@@ -90,6 +90,9 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
 def _json_path(value: str) -> str:
     import jsonpath
 
+    # Inside a filter, no time limit can interrupt these.
+    if len(value) > 1000 or value.count("..") > 3 or ("?" in value and value.count("*") + value.count(",") > 12):
+        raise ValueError("is past the limit of 1,000 characters and three .., or of twelve * and commas with a filter")
     try:
         jsonpath.compile(value, strict=True)
     except jsonpath.JSONPathError as error:

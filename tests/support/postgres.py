@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,11 @@ from .needs import missing
 @dataclass
 class Postgres:
     socket_folder: str
+    start: Callable[[], None]
+
+    @property
+    def pid(self):
+        return int(Path(self.socket_folder, "data/postmaster.pid").read_text().split()[0])
 
     def new_database(self, name):
         with psycopg.connect(host=self.socket_folder, user="test", dbname="postgres", autocommit=True) as connection:
@@ -44,8 +50,14 @@ def throwaway_postgres():
 
         run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
         options = f"-k {folder} -c listen_addresses='' -c fsync=off -c max_connections=400"
-        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
+
+        def start():
+            for lock in (*Path(folder).glob("data/postmaster.pid"), *Path(folder).glob(".s.PGSQL.*.lock")):
+                lock.unlink()  # Of one that was killed, and that nothing may have reaped yet.
+            run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
+
+        start()
         try:
-            yield Postgres(folder)
+            yield Postgres(folder, start)
         finally:
             run("pg_ctl", "stop", "--mode=immediate")

@@ -1,0 +1,62 @@
+"""Users' patterns and code that never end cost their own items, and nothing more."""
+
+import psutil
+import pytest
+from qualgate.clients import json_paths
+from qualgate.metrics import form
+from qualgate.models.errors import CallFailed
+
+EVIL = "a" * 60 + "!"
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    for module, name in ((json_paths, "CPU_SECONDS"), (form, "SEARCH_SECONDS"), (form, "SCHEMA_SECONDS")):
+        monkeypatch.setattr(module, name, 0.2)
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        {"type": "python", "function": "own.py:stuck", "timeout": 0.2},
+        {"type": "json_schema", "schema": {"pattern": "^(a+)+$"}},
+        {"type": "regex", "pattern": '^"(a|aa)+$'},
+    ],
+    ids=lambda metric: metric["type"],
+)
+def test_a_metric_that_hangs_on_every_item_lets_the_run_end(local, services, metric):
+    local.write("own.py", "import re\ndef stuck(answer):\n    print('noise')\n    return re.match('.(a+)+$', answer)\n")
+    services.handlers["app"], local.metrics["own"] = lambda _: {"answer": f'"{EVIL}"', "contexts": []}, metric
+    local.golden(range(1000))
+    found = local.run().json["metrics"]
+    assert (
+        found["own"]["metric_errors"],
+        found["correct"]["scored"],
+        "took over 0.2 s" in str(found["own"]["causes"]),
+    ) == (1000, 1000, True)
+    assert [child for child in psutil.Process().children() if "isolation" in " ".join(child.cmdline())] == []
+
+
+def test_a_function_that_ends_its_process_costs_one_item(local):
+    local.write("own.py", "import os\ndef odd(question):\n    return os._exit(7) if ' 42?' in question else 1\n")
+    local.metrics["own"] = {"type": "python", "function": "own.py:odd", "concurrency": 1}
+    assert local.run().json["metrics"]["own"]["causes"] == {"own.py:odd ended its process, with code 7": 1}
+
+
+@pytest.mark.parametrize("text", ["$.rows[?match(@, '(a|aa)+')]", "$..[?$..[?$..x]]", "$.deep" + "[*,*,*,*]" * 20])
+def test_a_path_that_never_ends_is_an_error(text):
+    deep = []
+    for _ in range(30):
+        deep = [deep]
+    with pytest.raises(CallFailed, match="took over"):
+        json_paths.Path(text).find({"rows": [EVIL] * 500, "deep": deep})
+
+
+def test_such_a_path_in_a_rule_does_not_stop_matching(line):
+    mapping = {"output": {"from": "metadata", "path": "$[?match(@, '(a|aa)+b?')]"}}
+    rule = {"workflow": "shop", "evaluator": "helpfulness"}
+    line.project.config["rules"] = {"stuck": rule | {"mapping": mapping}, "fine": rule}
+    line.apply()
+    for number in range(1, 201):
+        line.trace(number, metadata__note=EVIL)
+    assert {(each["name"], each["status"]) for each in line.score()} == {("stuck", "skipped"), ("fine", "completed")}

@@ -23,6 +23,8 @@ def advice(found: Report) -> Iterator[str]:
         yield "It passes every labelled answer."
     elif cells and not cells["good_passed"] + cells["bad_passed"]:
         yield "It fails every labelled answer."
+    if cells and found["kappa_interval"][1] < 0:
+        yield "It mostly says the opposite of the labels. Is its direction the wrong way round?"
     if (better := found["suggested_pass_score"]) is not None:
         yield f"A pass score of {better:g} would do better: kappa {found['suggested_kappa']:.2f} on held-out labels."
     elif found["rating"] and found["labels"] >= FEWEST_TO_RATE:
@@ -31,6 +33,8 @@ def advice(found: Report) -> Iterator[str]:
         yield f"Left out as empty, unsure or evenly split: {found['undecided']:,}."
     if found.get("outdated"):
         yield f"Left out as scored by an earlier version: {found['outdated']:,}. Comparing judges uses them again."
+    if run := (found.get("population") or {}).get("run"):
+        yield f"This is the judge as it was in run {run}."
     if fixed := found.get("corrected"):
         judged = number(found["population"]["mean"])
         figure = f"{number(fixed['mean'])} ({interval(fixed['interval'])})"

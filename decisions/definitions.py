@@ -16,7 +16,7 @@ _NAME = (
     r"(?:keys?|secret|pass(?:wd|word|phrase)?|pwd|token|credentials?|auth(?:orization)?"
     r"|cookie|signature|dsn|비밀번호|암호)"
 )
-_SECRET_NAME = re.compile(rf"{_NAME}$|secret|passw|credential|api.?key|private.?key", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"{_NAME}$|hook(?:.?url)?$|secret|passw|credential|api.?key|private.?key", re.IGNORECASE)
 _IN_TEXT = re.compile(
     rf"""(?P<kept>{_NAME}(?:\\?["'])?[ ]{{0,3}}[:=][ ]{{0,3}}(?:\\?["'])?(?:(?:bearer|basic)[ ])?"""
     r"""|\b(?:bearer|basic)[ ](?=\S*[\d=]))[^\s"'&,]+"""
@@ -25,6 +25,8 @@ _IN_TEXT = re.compile(
     re.IGNORECASE,
 )
 _LONG_WORD = re.compile(r"[A-Za-z0-9+_=]{20,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_URL = re.compile(r"(://[^\s/]+)(/[^\s\"']+)")
+_OPAQUE = re.compile(r"\w{16,}[\w-]*", re.ASCII)  # A webhook's address is its key.
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,32}-----|$)", re.DOTALL)
 
 
@@ -36,7 +38,7 @@ def _looks_random(found: re.Match[str]) -> str:
 
 def _text(text: str) -> str:
     named = _IN_TEXT.sub(lambda found: (found["kept"] or "") + MASK, text[:LONGEST_LINE])
-    return _LONG_WORD.sub(_looks_random, named)
+    return _LONG_WORD.sub(_looks_random, _URL.sub(lambda url: url[1] + _OPAQUE.sub(MASK, url[2]), named))
 
 
 def _lines(value: Any, place: str, depth: int) -> Iterator[str]:

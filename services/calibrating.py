@@ -18,12 +18,13 @@ from ..models.results import Direction
 from ..models.tables import labels
 from .evaluator_usage import evaluator_usage
 from .history import Run
-from .label_subjects import Scored, Subject, find_subject, metric_subject
+from .label_subjects import Scored, Subject, find_subject, has_changed, metric_subject
 from .labelling import revealed, stored_labels
 from .settings import stored_config, stored_settings
 from .site import Site
 
 MOST_DISAGREEMENTS = 20
+_CHANGED = "The judge or its prompt has changed since these answers were scored. It has no scores to compare yet."
 
 Report = dict[str, Any]
 
@@ -151,10 +152,15 @@ def calibrate(site: Site, name: str, run: int | None = None, pass_score: float |
     with site.reading() as connection:
         parts = labelled_for(site, connection, name, run)
         own_score, direction = scale_of(connection, name, parts)
-        whole = parts.get(name)
+        config = stored_settings(connection).config
+        # Unless an earlier run is asked for, the question is about the judge as it is set now.
+        changed = {key for key, part in parts.items() if not run and has_changed(site, config, part.subject)}
+        whole = None if changed else parts.get(name)
         correction = _correction(whole) if whole else {"corrected": None, "not_corrected": None}
     bar = own_score if pass_score is None else pass_score
-    answers = [(part.subject, each, good) for part in parts.values() for each, good in part.current]
+    answers = [
+        (part.subject, each, good) for key, part in parts.items() if key not in changed for each, good in part.current
+    ]
     wrong = [answer for answer in answers if answer[2] == item_fails(answer[1].score, bar, direction)]
     worst = sorted(wrong, key=lambda answer: -abs(answer[1].score - bar))[:MOST_DISAGREEMENTS]
     outdated = sum(len(part.answers) for part in parts.values()) - len(answers)
@@ -166,12 +172,13 @@ def calibrate(site: Site, name: str, run: int | None = None, pass_score: float |
             direction,
             any(part.varies for part in parts.values()),
         ),
+        **({"problem": _CHANGED} if changed and not answers else {}),
         **correction,
         "population": whole and whole.subject.population,
         "undecided": sum(len(part.shares) - len(part.answers) for part in parts.values()),
         "outdated": outdated,
         "labellers": sorted({each for part in parts.values() for each in part.labellers}),
-        "sources": dict.fromkeys(() if whole else _users_of(site, name), 0)
+        "sources": dict.fromkeys(() if name in parts else _users_of(site, name), 0)
         | {key: len(part.current) for key, part in parts.items()},
         "disagreements": [revealed(*answer) for answer in worst],
     }

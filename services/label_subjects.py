@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
 import sqlalchemy as sa
 
 from ..decisions.checks import gate_for
-from ..metrics.rule_inputs import sample_of
+from ..metrics.base import Library
+from ..metrics.registry import build_metric
+from ..metrics.rule_inputs import Scoring, sample_of
 from ..models.access import GroupRole
 from ..models.config import Config
 from ..models.errors import BadInput, NotFound
@@ -22,12 +24,14 @@ from ..models.traces import ScoreStatus
 from ..models.triggers import APART
 from .access import require
 from .history import Run, find_run
+from .planning import version_of
 from .results import Result, first_results, results_among
 from .settings import stored_settings
 from .site import Site
 
 DRAWN_FROM = timedelta(days=7)
 _S = trace_scores.c
+_MOVED = sa.type_coerce(runs.c.rechecks, sa.Text).contains('"moved":true')
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,11 @@ class MetricSubject:
     def latest(self, found: Collection[Scored]) -> list[Scored]:
         others = [each.id.split("-")[1] for each in found if not each.id.startswith(f"r{self._run.id}-")]
         now = {each.answer_key: each for each in self._among(self._run, others)}
-        return [now.get(each.answer_key, each) for each in found]
+        moves = sa.select(sa.func.max(runs.c.id)).where(runs.c.suite == self._suite, runs.c.id <= self._run.id, _MOVED)
+        moved = (self._connection.scalar(moves) or 0) if others else 0
+        # What a judge scored before it moved is another version's, though its name is the same.
+        kept = (each if int(each.id[1:].partition("-")[0]) >= moved else replace(each, version="") for each in found)
+        return [now.get(each.answer_key, each) for each in kept]
 
 
 class RuleSubject:
@@ -201,3 +209,16 @@ def find_subject(
                 subject.pass_score = gate.pass_score if (gate := gate_for(config.suites[suite], metric)) else 0.5
             return subject
     raise NotFound(f"No run of the suite '{suite}' has scores of '{metric}' to label yet.")
+
+
+def has_changed(site: Site, config: Config, subject: Subject) -> bool:
+    """Whether the settings now make another version than the one that gave its scores."""
+    kind, owner, key = subject.name.split("/")
+    library = Library(site.folder, config.judges, config.evaluators)
+    try:
+        if kind == "rules":
+            return Scoring(key, config.all_rules()[key], library).version != subject.version
+        entry = config.suites[owner].metrics[key]
+        return version_of(entry.type, build_metric(entry.type, entry.model_extra or {}, library)) != subject.version
+    except (KeyError, BadInput):  # It is gone, or its model's name is a variable that is not set here.
+        return False

@@ -81,7 +81,7 @@ class Draft:
         return MetricPlan(
             type=entry.type,
             settings=entry.model_extra or {},
-            version=short_digest([entry.type, metric.identity(), fixed_concurrency if metric.measures_time else None]),
+            version=version_of(entry.type, metric, fixed_concurrency),
             golden_path=self.suite.golden_files()[name].path,
             golden_version=golden.version,
             items=golden.size,
@@ -92,6 +92,10 @@ class Draft:
             gate=gate_for(self.suite, name),
             columns=None if read is None else sorted({*read, *sent} - set(OWN_COLUMNS)),
         )
+
+
+def version_of(kind: str, metric: Metric, fixed_concurrency: int | None = None) -> str:
+    return short_digest([kind, metric.identity(), fixed_concurrency if metric.measures_time else None])
 
 
 def require_environment(label: str, settings: Connection, url: str) -> None:

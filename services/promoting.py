@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ..clients.golden import item_of
 from ..decisions.trace_text import answer_in, question_in
-from ..metrics.base import Library
+from ..metrics.base import NO_EXPECTED, Library
 from ..metrics.lookup import Register
 from ..metrics.registry import build_metric
 from ..models.errors import BadSetting, NotFound
@@ -104,7 +104,9 @@ def promote(site: Site, suite: str, wish: Promotions) -> dict[str, Any]:
         if added := not (twin and twin.exact) and item.columns[FROM_TRACE] not in links:
             new.append(item)
             links.add(item.columns[FROM_TRACE])
-        if added and lacks and len(lacks) == len(metrics):
+        if added and NO_EXPECTED in lacks.values():
+            problems.append(BadSetting("is required", "items", index, "answer"))
+        elif added and lacks and len(lacks) == len(metrics):
             problems.append(
                 BadSetting(f"No metric could score it: {next(iter(lacks.values()))}.", "items", index, "answer")
             )

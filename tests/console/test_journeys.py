@@ -269,7 +269,7 @@ def test_from_a_low_score_to_a_golden_item_to_a_run_that_fails_on_it(console, ap
     line.trace(76), line.trace(77, wrong=True, question="Tell me about item 77"), aside(line.score)
     (page := console.open(api, role="write")).goto("/scores")
     go(page, "Add the red ones to a golden set", "link"), press(page, "Add")
-    expect(error_of(page, "answer")).to_contain_text("no expected answer")
+    expect(error_of(page, "answer")).to_contain_text("is required")
     fill(page, {"answer": "It is 77."}), go(page, "Add")
     page.goto("/workflows/shop"), go(page, "Run now"), aside(line.work), page.goto("/runs/2")
     expect(page.locator("#verdict")).to_contain_text("Degraded")

@@ -70,6 +70,19 @@ def test_a_label_follows_its_answer_through_runs_versions_and_a_rename(judged):
     assert calibrate(line.site, "evaluators/correctness")["labels"] == 95
 
 
+def test_a_judge_that_was_switched_or_has_moved_does_not_keep_its_rating(judged):
+    line = judged
+    import_labels(line.site, METRIC, filled_in(line, 100))
+    line.project.judge["model"] = "other"
+    line.apply()
+    assert (calibrate(line.site, METRIC)["rating"], calibrate(line.site, METRIC, run=1)["rating"]) == (None, "good")
+    line.project.judge |= {"model": "grader", "recheck": 8}
+    line.services.handlers["judge"] = lambda _: verdict(1)
+    assert line.run(5)["rechecks"]["main"]["moved"]
+    found = calibrate(line.site, METRIC)
+    assert (found["rating"], found["labels"], found["outdated"]) == ("useless", 75, 25)
+
+
 def test_a_file_with_an_unknown_id_stores_nothing(judged):
     path = filled_in(judged, 5)
     path.write_text(path.read_text() + "r1-0123456789abcdef-0,good,\n17,bad,\n")

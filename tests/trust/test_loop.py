@@ -30,8 +30,8 @@ def test_many_at_once_with_duplicates_pointed_out(each_line):
     questions = ("what is item 3", "Can I return a dead fern?", "Could I return a dead fern", "Where is my parcel?")
     for number, question in enumerate(questions, 1):
         line.trace(number, question=question, **{"metadata__ground_truth": "In Busan."} if number == 4 else {})
-    with pytest.raises(BadInput, match=r"items\[1\].answer: No metric could score it"):
-        add(line, (4, None), (2, None))
+    with pytest.raises(BadInput, match=r"items\[1\].answer: is required"):
+        add(line, (4, None), (2, " "))
     found = add(line, (1, "x"), (2, "Yes."), (3, "Yes."), (4, None), (4, None))["items"]
     expected = [(False, "What is item 3?"), (True, None), (True, questions[1]), (True, None), (False, questions[3])]
     assert [(each["added"], each["similar"]) for each in found] == expected
@@ -95,6 +95,7 @@ def test_what_changed(each_line):
         {"credentials": {"user": "a", "other": "s3cr3t"}},
         {"env": [{"name": "DB_PASSWORD", "value": "s3cr3t"}]},
         {"db": "postgresql://app:s3cr3t@db/shop"},
+        {"notify": "https://chat.test/services/T000/B000/s3cr3tXXXXXXXXXXXXXXXXXX"},
         {"url": "https://api.test/v1?key=s3cr3t&x=1"},
         {"flowData": '{"headers": {"Authorization": "Bearer s3cr3t"}}'},
         {"flowData": '"{\\"apiKey\\":\\"s3cr3t\\"}"'},

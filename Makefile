@@ -23,7 +23,7 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/golden_run.py $(ARGS)
+	$(BIN)/python benchmarks/against_peers.py $(ARGS)
 
 # Needs uv. It keeps the versions that still fit; ARGS=--upgrade moves them on.
 pins:

@@ -169,7 +169,7 @@ def main() -> None:
     with running(services_command(options.lab, port, options.slow), f"{work.url}/stats"):
         rounds = [{name: in_new_folder(tool, work) for name, tool in tools.items()} for _ in range(options.rounds)]
     machine = f"{os.cpu_count()} cores, Python {platform.python_version()}"
-    print(f"{work.items:,} items, {work.at_once or 'default'} at once; {machine}")
+    print(f"{work.items:,} items{', slow services' * options.slow}, {work.at_once or 'default'} at once; {machine}")
     medians = {name: statistics.median(each[name].seconds for each in rounds) for name in tools}
     for name, median in medians.items():
         times = ", ".join(f"{each[name].seconds:.2f}" for each in rounds)

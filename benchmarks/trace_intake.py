@@ -33,9 +33,13 @@ def seconds_of(api: httpx.Client, path: str) -> float:
     return time.perf_counter() - began
 
 
+def times_in(said: str) -> list[float]:
+    """When the sender began, and how long it took."""
+    return list(map(float, re.findall(r"(?:started_at|acknowledged_in)=([\d.]+)", said)))
+
+
 def intake_and_scoring(api: httpx.Client, send: list[str], count: int) -> None:
-    said = subprocess.check_output(send, env=ENVIRONMENT, text=True)
-    began, seconds = map(float, re.findall(r"(?:started_at|acknowledged_in)=([\d.]+)", said))
+    began, seconds = times_in(subprocess.check_output(send, env=ENVIRONMENT, text=True))
     print(f"intake: {3 * count / seconds:,.0f} spans a second")
     while (found := api.get("/api/scores/summary").json())["completed"] < count:
         time.sleep(0.5)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = os.environ.get("QUALGATE_TEST_FUZZ_EXAMPLES", "6")
 # These call whatever address the settings hold, so they are fuzzed apart, while those are still the test's own.
 CALLING_OUT = r"/(check|test|evaluator-trials|compare)$"
@@ -13,6 +15,7 @@ NEVER = r"/try$"
 KNOWN = {"workflows": "shop", "suites": "core", "policies": "shop-core", "channels": "ops"}
 
 
+@pytest.mark.parametrize("database_url", [pytest.param("sqlite", marks=pytest.mark.drill), "postgresql"], indirect=True)
 def test_schemathesis_finds_no_server_error(each_api, tmp_path):
     api = each_api
     api.line.run(10)

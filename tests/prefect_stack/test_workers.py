@@ -44,6 +44,7 @@ def settle(project, seconds=90):
     wait_for(idle, seconds)
 
 
+@pytest.mark.drill
 def test_copies_of_a_deploy_make_one_run_each_and_both_workers_share_twenty_workflows(cluster, project):
     names = [f"w{number}" for number in range(20)]
     project.golden(range(10, 30))

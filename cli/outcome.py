@@ -37,12 +37,14 @@ class Output:
 
     def give_stored(self, site: "Site", report: Report) -> None:
         from ..services.dossiers import Depth, dossier
+        from ..services.history import console_link
         from ..services.leases import SERVE, live_lease
 
         with site.reading() as connection:
             served = live_lease(site, connection, SERVE)
         where = f"{served.info['ui_url']}/runs/flow-run/" if served else ""
         links = [f"Prefect flow run: {where}{report['flow_run_id']}"] if report["flow_run_id"] else []
+        links += [f"In the console: {link}"] if served and (link := console_link(site, report["id"])) else []
         only_failed = not (self.of_every_metric or self.files.paths)
         self.give(report, lambda items: dossier(site, report["id"], Depth(items, self.by, only_failed)), links)
 

@@ -46,7 +46,7 @@ def test_a_writer_tries_a_workflow_only_at_its_own_address(api):
 
 def test_a_file_without_answers_does_not_replace_the_ground_truth(api):
     api.admin.put("/api/workflows/shop", json=api.line.project.workflow | {"ground_truth": "truth.csv"})
-    refused = api.admin.put("/api/workflows/shop/ground-truth", content="question,reference text\nq,a\n")
+    refused = api.admin.put("/api/workflows/shop/ground-truth", content="question,reference text\nWhen?,Soon.\n")
     assert (refused.status_code, "has no answers" in refused.text) == (400, True)
 
 

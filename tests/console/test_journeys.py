@@ -186,6 +186,8 @@ def test_make_an_evaluator_and_a_rule_and_see_its_score(console, api):
 def test_filter_the_scores_and_export_them(console, full):
     (page := console.open(full, role="read")).goto("/scores")
     expect(page.locator(".chart .legendtext")).to_have_text(["helpful", "polite", "Overall"])
+    page.locator(".chart").hover()
+    expect(page.locator(".hoverlayer")).to_contain_text("%")
     page.get_by_text("Types ▾").click(), page.get_by_label("polite").check(), go(page, "Apply")
     expect(page.locator("#rows .item")).to_have_count(7)
     page.get_by_text("Export ▾").click()

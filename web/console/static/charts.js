@@ -36,6 +36,7 @@ async function draw(box) {
     paper_bgcolor: raised,
     plot_bgcolor: raised,
     hovermode: "x unified",
+    hoverdistance: -1,
     hoverlabel: { bgcolor: raised, bordercolor: grid, font: { color: text } },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },

@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# pip compiles what it installs, but not an editable project.
+COMPILE := $(BIN)/python -m compileall -q cli clients decisions deployments flows metrics models services tasks web
+
 .PHONY: demo test test-browser drill lint bench pins
 
 demo: .venv/installed
@@ -23,6 +26,7 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 
 bench: .venv/installed
+	$(COMPILE)
 	$(BIN)/python benchmarks/against_peers.py $(ARGS)
 
 # Needs uv. It keeps the versions that still fit; ARGS=--upgrade moves them on.
@@ -40,4 +44,5 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(COMPILE)
 	touch .venv/installed $@

@@ -180,7 +180,7 @@ def main() -> None:
         )
         memory = "" if "flow" in name else f"  {max(each[name].megabytes for each in rounds):.0f} MB"
         print(f"{name:<24}{median:7.2f} s ({times}){memory}{ratio}")
-    if "promptfoo" not in tools:
+    if options.promptfoo is None:
         print("No ratio: promptfoo is not on PATH. Install it with npm, or name it with --promptfoo.")
 
 

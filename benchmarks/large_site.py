@@ -27,7 +27,7 @@ class Size:
     truths: int
 
 
-SIZES = {"small": Size(100, 2, 2, 2, 10, 1000, 100), "large": Size(10_000, 20, 200, 50, 10_000, 1_000_000, 50_000)}
+SIZES = {"small": Size(100, 2, 10, 2, 20, 1000, 100), "large": Size(10_000, 20, 200, 50, 10_000, 1_000_000, 50_000)}
 
 
 def _korean(chance: random.Random, words: int) -> str:

@@ -57,7 +57,7 @@ def test_a_project_can_be_made_through_the_api_alone(each_api):
     api.admin.put("/api/policies/new", json={"workflow": "shop", "suite": "new"}).raise_for_status()
     assert "is not stored" in api.admin.post("/api/policies/new/runs").json()["message"]
     bad = api.admin.put("/api/suites/new/golden", content="question,answer\na,b,c\n")
-    assert (bad.status_code, bad.json()["message"].startswith("golden.csv:2")) == (400, True)
+    assert (bad.status_code, bad.json()["message"].startswith("질문.csv:2")) == (400, True)
     uploaded = api.admin.put(
         "/api/suites/new/golden", content="질문;정답\n오늘의 item 1 알려 주세요;It is 1.\n".encode("cp949")
     )

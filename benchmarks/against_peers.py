@@ -20,6 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--promptfoo", default=shutil.which("promptfoo"), help="the program; by default, from PATH")
     parser.add_argument("--phoenix", default=shutil.which("phoenix"), help="the program; by default, from PATH")
+    parser.add_argument("--inspect", default=shutil.which("inspect"), help="the program; by default, from PATH")
     parser.add_argument("--lab", help="a folder with stub.py and traces.py. Traces are timed only with it")
     options = parser.parse_args()
     lab = [f"--lab={options.lab}"] if options.lab else []
@@ -27,6 +28,8 @@ def main() -> None:
         [sys.executable, HERE / "golden_run.py", f"--promptfoo={options.promptfoo or ''}", *lab, *row.split()]
         for row in RUNS
     ]
+    if lab and options.inspect:  # The best peer on defaults, which is the last of the runs.
+        commands[-1].append(f"--inspect={options.inspect}")
     if lab:
         commands.append([sys.executable, HERE / "trace_intake.py", *lab])
     if lab and options.phoenix:

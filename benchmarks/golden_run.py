@@ -135,6 +135,17 @@ def time_promptfoo(program: str, folder: Path, work: Work) -> Timing:
     return timing
 
 
+def time_inspect(program: str, folder: Path, work: Work) -> Timing:
+    """Only on its defaults, and against a lab's stub, which knows its form of grade."""
+    shutil.copyfile(Path(__file__).with_name("inspect_task.py.txt"), folder / "task.py")
+    ENVIRONMENT.update(STUB_API_KEY="none", STUB_BASE_URL=f"{work.url}/v1")
+    options = ["--model=openai-api/stub/stub", f"-Turl={work.url}/app", "--display=none", "--log-dir=logs"]
+    timing = timed([program, "eval", "task.py", *options], folder, work)
+    head = subprocess.check_output([program, "log", "dump", "--header-only", next((folder / "logs").glob("*.eval"))])
+    require_true_mean("inspect", json.loads(head)["results"]["scores"][0]["metrics"]["accuracy"]["value"])
+    return timing
+
+
 def in_new_folder(tool: Callable[[Path, Work], Timing], work: Work) -> Timing:
     with tempfile.TemporaryDirectory() as name:
         rows = (f"What is item {n}?,Item {n} is value-{n}.\n" for n in range(work.items))
@@ -157,6 +168,7 @@ def main() -> None:
     parser.add_argument("--slow", action="store_true", help="services that take 400 ms, and 64 calls at once")
     parser.add_argument("--serve", action="store_true", help="also time the run as a Prefect flow run")
     parser.add_argument("--promptfoo", default=shutil.which("promptfoo"), help="the program; by default, from PATH")
+    parser.add_argument("--inspect", help="Inspect's program, as another peer. It needs --lab")
     parser.add_argument("--lab", type=Path, help="a folder with a stub.py to use instead of targets.py")
     options = parser.parse_args()
     tools: dict[str, Callable[[Path, Work], Timing]] = {"qualgate": time_qualgate}
@@ -164,6 +176,8 @@ def main() -> None:
         tools["qualgate, as a flow run"] = lambda folder, work: time_qualgate(folder, work, served=True)
     if options.promptfoo:
         tools["promptfoo"] = lambda folder, work: time_promptfoo(os.path.abspath(options.promptfoo), folder, work)  # noqa: PTH100
+    if options.inspect:
+        tools["inspect"] = lambda folder, work: time_inspect(options.inspect, folder, work)
     port = free_port()
     work = Work(options.items, options.at_once, f"http://127.0.0.1:{port}")
     with running(services_command(options.lab, port, options.slow), f"{work.url}/stats"):
@@ -173,11 +187,8 @@ def main() -> None:
     medians = {name: statistics.median(each[name].seconds for each in rounds) for name in tools}
     for name, median in medians.items():
         times = ", ".join(f"{each[name].seconds:.2f}" for each in rounds)
-        ratio = (
-            f"  {medians['promptfoo'] / median:.1f}× promptfoo"
-            if "promptfoo" in medians and name != "promptfoo"
-            else ""
-        )
+        peers = [peer for peer in ("promptfoo", "inspect") if peer in medians and name.startswith("qualgate")]
+        ratio = "".join(f"  {medians[peer] / median:.1f}× {peer}" for peer in peers)
         memory = "" if "flow" in name else f"  {max(each[name].megabytes for each in rounds):.0f} MB"
         print(f"{name:<24}{median:7.2f} s ({times}){memory}{ratio}")
     if options.promptfoo is None:

@@ -1,5 +1,7 @@
 """Users' files as bytes and as text."""
 
+from io import BytesIO
+from itertools import filterfalse
 from pathlib import Path
 
 from ..models.errors import BadInput
@@ -24,7 +26,7 @@ def read_text(path: Path, most: int, encoding: str | None = None) -> str:
 
     data = read_bytes(path, most)
     # Plain ASCII lines say nothing about the encoding, and drown out a few Korean ones among them.
-    telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
+    telling = b"".join(filterfalse(bytes.isascii, BytesIO(data))).removesuffix(b"\n")
     encoding = encoding or chardet.detect(telling, include_encodings=ENCODINGS)["encoding"] or "utf-8"
     try:
         return data.decode(encoding).removeprefix("\ufeff")

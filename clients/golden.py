@@ -14,12 +14,11 @@ from ..models.items import OWN_COLUMNS, GoldenSet, Item, numbered
 from ..models.suites import GoldenFile
 from ..models.text import as_text, column_name, composed, counted, storable, to_json
 from .files import MEGABYTE, read_bytes, read_text
-from .golden_columns import Table, assign_columns
+from .golden_columns import Table, assign_columns, within_limit
 from .golden_csv import read_csv
 from .golden_json import read_json
 
 MOST_BYTES = 200 * MEGABYTE
-MOST_ITEMS = 1_000_000
 MOST_TURNS = 100
 
 
@@ -27,10 +26,8 @@ def read_golden(folder: Path, file: GoldenFile) -> GoldenSet:
     path = folder / file.path
     table = read_table(path, file)
     own, others = assign_columns(str(path), table.header, file)
-    if len(table.rows) > MOST_ITEMS:
-        raise BadInput(f"{path}: has more than the limit of {MOST_ITEMS:,} items")
     items, skipped = [], []
-    for number, cells in table.rows:
+    for number, cells in within_limit(str(path), table.rows):
         try:
             item = _item(_named(own, cells), _named(others, cells))
         except ValueError as error:

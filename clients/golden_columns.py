@@ -1,7 +1,9 @@
 """Which of a golden set's columns is the question, which the answer, and where the header is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 from ..models.errors import BadInput
 from ..models.items import OWN_COLUMNS
@@ -10,6 +12,7 @@ from ..models.text import column_name, excerpt
 
 HEADER_SEARCH_ROWS = 30
 MOST_COLUMNS = 500
+MOST_ITEMS = 1_000_000
 
 # Names without their spaces, in ranks. The first rank that is present decides, and two names from it are ambiguous.
 # `answer` beside `ground_truth` is one of those: in a Ragas export, `answer` is what the model said.
@@ -38,6 +41,13 @@ class Table:
     rows: list[Row]
     notes: list[str]
     unit: str = ":"
+
+
+def within_limit(where: str, rows: Iterable[Any], spare: int = 0) -> list[Any]:
+    """It stops reading at the limit. `spare` is for what may stand above the items."""
+    if len(found := list(islice(rows, MOST_ITEMS + spare + 1))) > MOST_ITEMS + spare:
+        raise BadInput(f"{where}: has more than the limit of {MOST_ITEMS:,} items")
+    return found
 
 
 def _folded(header: str) -> str:

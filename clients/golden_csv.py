@@ -8,7 +8,7 @@ from itertools import islice
 
 from ..models.errors import BadInput
 from ..models.suites import GoldenFile
-from .golden_columns import HEADER_SEARCH_ROWS, Row, Table, below_header, find_header, no_header
+from .golden_columns import HEADER_SEARCH_ROWS, Row, Table, below_header, find_header, no_header, within_limit
 
 LONGEST_CELL = 1_000_000
 SEPARATORS = ",\t;|"
@@ -17,7 +17,9 @@ SEPARATORS = ",\t;|"
 def csv_rows(where: str, text: str, separator: str) -> Iterator[Row]:
     """The rows that hold something, each with the line that it starts on."""
     csv.field_size_limit(LONGEST_CELL)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    # A StringIO would take four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode("utf-8", "surrogatepass")), "utf-8", "surrogatepass", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -41,7 +43,7 @@ def read_csv(where: str, text: str, file: GoldenFile) -> Table:
     if (header := headers[separator]) is None:
         first = next(csv_rows(where, text, separator), (1, []))
         raise no_header(where, first[1], file)
-    table = below_header(list(csv_rows(where, text, separator)), header[1])
+    table = below_header(within_limit(where, csv_rows(where, text, separator), HEADER_SEARCH_ROWS), header[1])
     _check_widths(where, table, separator)
     return table
 

@@ -8,8 +8,9 @@ from typing import Any, Self
 from ..models.errors import BadInput
 from ..models.suites import GoldenFile
 from ..models.text import as_text, column_name
-from .golden_columns import MOST_COLUMNS, Table, header_strength
+from .golden_columns import MOST_COLUMNS, Table, header_strength, within_limit
 
+MOST_BRACKETS = 5_000_000
 _SPACE = re.compile(r"\s*")
 
 
@@ -68,9 +69,11 @@ def _listed(value: Any, file: GoldenFile) -> list[Any] | None:
 
 
 def read_json(where: str, text: str, file: GoldenFile) -> Table:
-    records, unit = list(_values(where, text)), ":"
+    if text.count("{") + text.count("[") > MOST_BRACKETS:  # One list is decoded whole, before its items are counted.
+        raise BadInput(f"{where}: has more than the limit of {MOST_BRACKETS:,} opening brackets")
+    records, unit = within_limit(where, _values(where, text)), ":"
     if len(records) == 1 and (listed := _listed(records[0][1], file)) is not None:
-        records, unit = list(enumerate(listed, 1)), ", item "
+        records, unit = within_limit(where, enumerate(listed, 1)), ", item "
     table = Table([], [], [], unit)
     by_name: dict[str, int] = {}
     by_key: dict[str, int] = {}

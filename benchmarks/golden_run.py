@@ -146,6 +146,13 @@ def time_inspect(program: str, folder: Path, work: Work) -> Timing:
     return timing
 
 
+def admin_client(folder: Path, port: int) -> httpx.Client:
+    create = [*QUALGATE, "token", "create", f"bench-{time.time_ns()}", "--role", "admin"]
+    token = subprocess.check_output(create, cwd=folder, env=ENVIRONMENT, text=True).strip()
+    headers = {"authorization": f"Bearer {token}"}
+    return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=600, trust_env=False)
+
+
 def in_new_folder(tool: Callable[[Path, Work], Timing], work: Work) -> Timing:
     with tempfile.TemporaryDirectory() as name:
         rows = (f"What is item {n}?,Item {n} is value-{n}.\n" for n in range(work.items))

@@ -10,9 +10,8 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-import httpx
 import sqlalchemy as sa
-from golden_run import ENVIRONMENT, QUALGATE, free_port, running, services_command
+from golden_run import ENVIRONMENT, QUALGATE, admin_client, free_port, running, services_command
 from large_site import SIZES, copy_rows, make_runs, send_traces, write_project
 
 TRACES = 100
@@ -57,17 +56,10 @@ def main() -> None:
         running(services_command(None, stub, False), f"http://127.0.0.1:{stub}/stats"),
     ):
         (folder := Path(name)).mkdir(parents=True, exist_ok=True)
-        run = partial(subprocess.check_output, cwd=folder, env=environment, text=True, stderr=subprocess.DEVNULL)
         if is_new := not (folder / "qualgate.yaml").exists():
             write_project(folder, size, f"http://127.0.0.1:{stub}")
             make_runs(folder, environment)
-        token = run([*QUALGATE, "token", "create", f"bench-{time.time_ns()}", "--role", "admin"]).strip()
-        api = httpx.Client(
-            base_url=f"http://127.0.0.1:{port}",
-            headers={"authorization": f"Bearer {token}"},
-            timeout=600,
-            trust_env=False,
-        )
+        api = admin_client(folder, port)
         with running([*QUALGATE, "serve", f"--port={port}"], f"{api.base_url}/readyz", folder):
             if is_new:
                 send_traces(api, TRACES)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 import psutil
-from golden_run import ENVIRONMENT, QUALGATE, free_port, running, services_command
+from golden_run import ENVIRONMENT, QUALGATE, admin_client, free_port, running, services_command
 
 # Each copy is a week older than the last, so the default view keeps its rows while the table grows.
 _COLUMNS = (
@@ -80,14 +80,8 @@ def main() -> None:
     ):
         settings = {"workflows": {"shop": {}}, "judges": {"main": judge}, "rules": {"helpful": rule}}
         (folder := Path(name)).joinpath("qualgate.yaml").write_text(json.dumps(settings))
-        create = [*QUALGATE, "token", "create", "bench", "--role", "admin"]
-        token = subprocess.check_output(create, cwd=folder, env=ENVIRONMENT, text=True).strip()
-        api = httpx.Client(
-            base_url=f"http://127.0.0.1:{port}",
-            headers={"authorization": f"Bearer {token}"},
-            timeout=600,
-            trust_env=False,
-        )
+        api = admin_client(folder, port)
+        token = api.headers["authorization"].removeprefix("Bearer ")
         with running([*QUALGATE, "serve", f"--port={port}"], f"{api.base_url}/readyz", folder):
             time.sleep(3)
             send = [

@@ -30,6 +30,7 @@ def calibrate(
     lower: Annotated[bool, typer.Option("--lower", help="In a file: a lower score is better.")] = False,
 ) -> None:
     """Show how well a judge agrees with labels."""
+    from ..decisions.checks import DEFAULT_PASS_SCORE
     from ..models.fields import Share
     from ..services import calibrating
     from ..services.rivals import Rival, compare_judges
@@ -37,7 +38,8 @@ def calibrate(
     bar = None if pass_score is None else checked(Share, pass_score, "--pass-score")
     if file and not (subject or judge or evaluator or run):
         rival = against and column_name(against)
-        found = calibrating.calibrate_file(file, 0.5 if bar is None else bar, "lower" if lower else "higher", rival)
+        bar = DEFAULT_PASS_SCORE if bar is None else bar
+        found = calibrating.calibrate_file(file, bar, "lower" if lower else "higher", rival)
     elif not subject or file or against or lower:
         raise BadInput(
             "Give a subject such as metrics/core/correct, or else --file. Only --file takes --against and --lower."

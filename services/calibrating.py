@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from ..clients.label_files import labels_in, read_label_table, scores_in
 from ..decisions.agreement import Agreement, Pair, agreement, cannot_correct, corrected_mean, obstacle, rivalry
-from ..decisions.checks import item_fails
+from ..decisions.checks import DEFAULT_PASS_SCORE, item_fails
 from ..decisions.statistics import mean
 from ..metrics.evaluators import find_evaluator
 from ..models.errors import BadInput, Forbidden, NotFound
@@ -143,7 +143,7 @@ def _users_of(site: Site, name: str) -> list[str]:
 def scale_of(connection: sa.Connection, name: str, parts: dict[str, Labelled]) -> tuple[float, Direction]:
     if name in parts:
         return parts[name].subject.pass_score, parts[name].subject.direction
-    return 0.5, find_evaluator(
+    return DEFAULT_PASS_SCORE, find_evaluator(
         name.removeprefix("evaluators/"), stored_settings(connection).config.evaluators
     ).direction
 

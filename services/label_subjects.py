@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
-from ..decisions.checks import gate_for
+from ..decisions.checks import DEFAULT_PASS_SCORE, gate_for
 from ..metrics.base import Library
 from ..metrics.registry import build_metric
 from ..metrics.rule_inputs import Scoring, sample_of
@@ -122,7 +122,8 @@ class MetricSubject:
 class RuleSubject:
     def __init__(self, connection: sa.Connection, config: Config, key: str, anew: bool) -> None:
         rule, self._connection = config.all_rules()[key], connection
-        self.name, self.metric, self.pass_score = f"rules/{rule.workflow}/{key}", rule.metric_settings(), 0.5
+        self.name, self.metric = f"rules/{rule.workflow}/{key}", rule.metric_settings()
+        self.pass_score = DEFAULT_PASS_SCORE
         self._own = _S.workflow == rule.workflow, _S.rule == key, _S.status == ScoreStatus.COMPLETED
         newest = connection.execute(
             trace_scores.select().where(*self._own).order_by(_S.created_at.desc()).limit(1)
@@ -174,7 +175,7 @@ class RuleSubject:
 
 def metric_subject(connection: sa.Connection, run: Run, metric: str) -> MetricSubject:
     gate = run.plan["metrics"][metric]["gate"]
-    return MetricSubject(connection, run.suite, metric, run, gate["pass_score"] if gate else 0.5)
+    return MetricSubject(connection, run.suite, metric, run, gate["pass_score"] if gate else DEFAULT_PASS_SCORE)
 
 
 def find_subject(
@@ -206,7 +207,8 @@ def find_subject(
             if subject.metric[0] == "latency":
                 raise BadInput(f"'{metric}' is measured, not judged, so there is nothing to label.")
             if not run_id and suite in config.suites and metric in config.suites[suite].metrics:
-                subject.pass_score = gate.pass_score if (gate := gate_for(config.suites[suite], metric)) else 0.5
+                gate = gate_for(config.suites[suite], metric)
+                subject.pass_score = gate.pass_score if gate else DEFAULT_PASS_SCORE
             return subject
     raise NotFound(f"No run of the suite '{suite}' has scores of '{metric}' to label yet.")
 

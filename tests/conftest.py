@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.api import api_around
 from support.fakes import Services, serve_in_thread
 from support.postgres import throwaway_postgres
 from support.project import Project
@@ -76,6 +77,12 @@ def line(local):
 def each_line(project):
     """A timeline on each database in turn."""
     return Timeline(project)
+
+
+@pytest.fixture
+def api(line):
+    with api_around(line) as api:
+        yield api
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,6 @@ from support.api import api_around
 
 
 @pytest.fixture
-def api(line):
-    with api_around(line) as api:
-        yield api
-
-
-@pytest.fixture
 def each_api(each_line):
     with api_around(each_line) as api:
         yield api

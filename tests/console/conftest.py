@@ -2,7 +2,6 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from support.api import api_around
 from support.console import Console, furnish
 from support.needs import missing
 
@@ -16,12 +15,6 @@ def browser():
         if not program and not shutil.which(program := playwright.chromium.executable_path):
             missing("Chromium")
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def api(line):
-    with api_around(line) as api:
-        yield api
 
 
 @pytest.fixture

@@ -68,13 +68,17 @@ class Screen:
         self.request, self.viewer = request, Viewer.of(request)
         self.site: Site = getattr(request.state, "site", request.app.state.site)
 
+    @property
+    def writes(self) -> bool:
+        """In any group."""
+        return self.site.actor.admin or "write" in self.site.actor.roles.values()
+
     def may_write(self, *groups: str | None) -> bool:
         return all(may(self.site.actor, "write", group) for group in groups)
 
     def require_write(self, group: str | None = None) -> None:
         """For a page that is nothing but a form: in this group, or in any."""
-        actor = self.site.actor
-        if not (self.may_write(group) if group else actor.admin or "write" in actor.roles.values()):
+        if not (self.may_write(group) if group else self.writes):
             raise Forbidden("You may look, but not make changes here.")
 
     def here(self, **changes: Any) -> str:
@@ -96,7 +100,7 @@ class Screen:
             "viewer": viewer,
             "actor": actor,
             "may_write": partial(may, actor, "write"),
-            "writes": actor.admin or "write" in actor.roles.values(),
+            "writes": self.writes,
             "csrf": csrf_token(self.request.cookies.get(SESSION, "")),
             "path": self.request.scope["path"],
             "asked": self.request.query_params,

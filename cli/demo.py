@@ -166,7 +166,7 @@ def _write_project(site: "Site", port: int, api: str) -> str:
     from ..services.pausing import resume
     from ..services.project import load_project
     from ..services.recovery import cancel_run, unfinished_runs
-    from ..services.settings import apply_project
+    from ..services.settings import apply_alone
     from ..services.site_values import set_public_url
     from ..services.tokens import create_token, revoke_token
 
@@ -176,8 +176,7 @@ def _write_project(site: "Site", port: int, api: str) -> str:
     shutil.copyfile(EXAMPLE / "golden.csv", site.folder / "golden.csv")
     settings = (EXAMPLE / "qualgate.yaml").read_text(encoding="utf-8")
     site.config.write_text(settings.replace(f":{EXAMPLE_PORT}", f":{port}"), encoding="utf-8")
-    with site.writing() as connection:
-        apply_project(site, connection, load_project(site.config), force=True)
+    apply_alone(site, load_project(site.config), force=True)
     set_public_url(site, api, given=False)
     with suppress(NotFound):
         revoke_token(site, "pipeline")

@@ -86,10 +86,9 @@ def apply(
 
 def apply_and_tell(site: "Site", project: "Project", force: bool = False) -> None:
     from ..services.checking import remarks_on_files
-    from ..services.settings import apply_project
+    from ..services.settings import apply_alone
 
-    with site.writing() as connection:
-        steps = apply_project(site, connection, project, force)
+    steps = apply_alone(site, project, force)
     for remark in remarks_on_files(project):
         aside(f"Note: {remark.subject}: {remark.message}.")
     for (kind, name), step in steps.items():

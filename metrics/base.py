@@ -1,6 +1,6 @@
 """What every metric is. Plug-ins subclass `Metric` as the built-in ones do."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,6 +13,7 @@ from ..models.suites import Evaluator, MetricEntry
 
 if TYPE_CHECKING:
     from ..clients.judge import JudgeClient
+    from .isolation import Isolated
 
 NO_EXPECTED = "the item has no expected answer"
 NO_CONTEXTS = "the workflow's reply has no contexts"
@@ -52,6 +53,9 @@ class Metric(Settings):
     measures_time: ClassVar[bool] = False
     from_0_to_1: ClassVar[bool] = False
     """Known limits tighten intervals, and let --fail-fast see that a mean is out of reach."""
+    most_seconds: ClassVar[float] = 60
+    """What a plug-in may take over one answer."""
+    _apart: "Isolated[Score] | None" = None
 
     def prepare(self, library: Library) -> None:
         """Look up what the settings name. Raises BadSetting."""
@@ -95,6 +99,11 @@ class Metric(Settings):
 
     async def score(self, sample: Sample) -> Score:
         raise NotImplementedError
+
+    def score_safely(self, sample: Sample) -> Awaitable[Score]:
+        """`score`, which for a plug-in runs in a process of its own."""
+        apart = (self.__pydantic_private__ or {}).get("_apart")  # Pydantic's own way to it is slow.
+        return apart.score((sample.item, sample.answer, sample.repeat)) if apart else self.score(sample)
 
 
 class Bounded(Metric):

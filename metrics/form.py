@@ -63,7 +63,7 @@ class JsonSchema(Bounded):
     model_config = ConfigDict(serialize_by_alias=True)
 
     json_schema: dict[str, JsonValue] = Field(default_factory=dict, alias="schema")
-    _isolated: Isolated
+    _isolated: Isolated[Score]
 
     def prepare(self, library: Library) -> None:
         import jsonschema.validators

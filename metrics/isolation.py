@@ -9,38 +9,44 @@ import sys
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ..clients.patience import Patience
 from ..models.errors import Unscorable
-from ..models.items import Score
 from .threads import Threads
 
-START_SECONDS = 300
+LOAD_SECONDS = 60
 _TIMED_OUT = 1  # What faulthandler exits with.
 _WORKER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import work; work()"
 
+T = TypeVar("T")
 
-class Isolated:
+
+def seconds_to_load(seconds_to_call: float) -> float:
+    return max(LOAD_SECONDS, seconds_to_call)
+
+
+class Isolated(Generic[T]):
     """`make` gives the function to call. It is pickled, and called once in each process."""
 
-    def __init__(self, what: str, make: Callable[[], Callable[[Any], Score]], at_once: int, seconds: float) -> None:
+    def __init__(self, what: str, make: Callable[[], Callable[[Any], T]], at_once: int, seconds: float) -> None:
         self._what, self._make, self._seconds = what, make, seconds
         self._threads, self._patience = Threads(at_once), Patience()
         self._idle: list[subprocess.Popen[bytes]] = []
         weakref.finalize(self, _end, self._idle)
 
-    async def score(self, argument: Any) -> Score:
-        return await self._threads.run(lambda: self._score(argument))
+    async def score(self, argument: Any) -> T:
+        return await self._threads.run(lambda: self.call(argument))
 
-    def _score(self, argument: Any) -> Score:
+    def call(self, argument: Any) -> T:
         too_slow = Unscorable(f"{self._what} took over {self._seconds:g} s")
         if self._patience.is_spent:
             raise too_slow
         try:
             worker, messages = self._idle.pop(), [argument]
         except IndexError:
-            command, messages = [sys.executable, "-c", _WORKER, *sys.path], [(self._make, self._seconds), argument]
+            command = [sys.executable, "-c", _WORKER, *sys.path]
+            messages = [(self._make, seconds_to_load(self._seconds), self._seconds), argument]
             worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         try:
             outcome = _exchange(worker, messages)
@@ -56,7 +62,7 @@ class Isolated:
         return outcome
 
 
-def _exchange(worker: Any, messages: list[Any]) -> Score | str:
+def _exchange(worker: Any, messages: list[Any]) -> Any:
     for message in messages:
         pickle.dump(message, worker.stdin)
     worker.stdin.flush()
@@ -81,12 +87,12 @@ def work() -> None:
     os.dup2(nowhere, 0)
     os.dup2(2, 1)  # What the code prints must reach neither the pipe nor the command's result.
     with suppress(EOFError, BrokenPipeError):
-        (make, seconds), call = pickle.load(requests), None
+        (make, to_load, seconds), call = pickle.load(requests), None
         while True:
             argument = pickle.load(requests)
             try:
                 if call is None:
-                    faulthandler.dump_traceback_later(START_SECONDS, exit=True, file=nowhere)
+                    faulthandler.dump_traceback_later(to_load, exit=True, file=nowhere)
                     call = make()
                 faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
                 outcome = call(argument)

@@ -1,15 +1,8 @@
 """A metric that is a function of the user's."""
 
-import asyncio
-import importlib
-import inspect
-import numbers
-import sys
-import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from pydantic import Field, JsonValue
@@ -17,10 +10,12 @@ from pydantic import Field, JsonValue
 from ..models.errors import BadSetting, Unscorable
 from ..models.fields import Concurrency, Positive
 from ..models.items import Item, Score
-from ..models.text import digest, excerpt, short_digest
+from ..models.text import digest, excerpt
 from .base import NO_CONTEXTS, NO_EXPECTED, Library, Metric, Sample
-from .isolation import Isolated
+from .isolation import Isolated, seconds_to_load
+from .loading import described
 from .registry import plug_ins
+from .user_code import Code, caller
 
 _ARGUMENTS: dict[str, Callable[[Sample], Any]] = {
     "question": lambda sample: sample.item.question,
@@ -47,16 +42,13 @@ class Python(Metric):
     _source: str
     _wanted: list[str]
     _required: list[str]
-    _isolated: Isolated
+    _isolated: Isolated[Score]
 
     def prepare(self, library: Library) -> None:
-        try:
-            call, self._source = _load(self.function, library.folder)
-            parameters = inspect.signature(call).parameters
-        except BadSetting:
-            raise
-        except (Exception, SystemExit) as error:
-            raise BadSetting(f"cannot load {self.function}: {_describe(error)}", "function") from None
+        code = _find(self.function, library.folder.absolute())
+        if isinstance(found := described(code, seconds_to_load(self.timeout)), str):
+            raise BadSetting(f"cannot load {self.function}: {found}", "function")
+        parameters, self._source = found.signature.parameters, found.source
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         self._wanted = [name for name in _ARGUMENTS if takes_any or name in parameters]
         self._required = [name for name, each in parameters.items() if each.default is each.empty]
@@ -65,12 +57,11 @@ class Python(Metric):
                 "answer and output are both the workflow's answer. The golden set's is expected", "function"
             )
         try:
-            inspect.signature(call).bind(**dict.fromkeys(self._wanted), **self.args)
+            found.signature.bind(**dict.fromkeys(self._wanted), **self.args)
         except TypeError as error:
             message = f"{self.function}: {error}. It can take {', '.join(_ARGUMENTS)}, and the keys of args"
             raise BadSetting(message, "function") from None
-        make = partial(_caller, self.function, library.folder.absolute(), self._source)
-        self._isolated = Isolated(self.function, make, self.concurrency, self.timeout)
+        self._isolated = Isolated(self.function, partial(caller, code), self.concurrency, self.timeout)
 
     def identity(self) -> Any:
         return [super().identity(), self.function.rpartition(":")[2], digest(self._source)]
@@ -87,70 +78,17 @@ class Python(Metric):
         return await self._isolated.score({name: _ARGUMENTS[name](sample) for name in self._wanted} | self.args)
 
 
-def _caller(reference: str, folder: Path, source: str) -> Callable[[dict[str, Any]], Score]:
-    function = _load(reference, folder, source)[0]
-
-    def call(arguments: dict[str, Any]) -> Score:
-        try:
-            result = function(**arguments)
-            return _as_score(asyncio.run(result) if inspect.iscoroutine(result) else result)
-        except Unscorable:
-            raise
-        except (Exception, SystemExit) as error:
-            raise Unscorable(_describe(error)) from None
-
-    return call
-
-
-def _describe(error: BaseException) -> str:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-    place = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {excerpt(str(error))}{place}"
-
-
-def _as_score(result: Any) -> Score:
-    match result:
-        case Score():
-            return result
-        case (value, str() | None as reasoning):
-            pass
-        case {"score": value}:
-            reasoning = result.get("reasoning")
-        case _:
-            value, reasoning = result, None
-    if type(value).__module__ == "numpy":
-        value = value.item()
-    if not isinstance(value, numbers.Real):
-        raise Unscorable(f"the function returned {excerpt(repr(result), 60)}, not a number")
-    return Score(float(value), None if reasoning is None else str(reasoning))
-
-
-def _load(reference: str, folder: Path, source: str | None = None) -> tuple[Callable[..., Any], str]:
-    """The function, and the text of its file. With `source`, an edit to the file since then does not count."""
+def _find(reference: str, folder: Path) -> Code:
     where, _, name = reference.rpartition(":")
     if not where:
         if name not in plug_ins():
             raise BadSetting(f"'{name}' is no installed plug-in. For your own, write file.py:function", "function")
         where, name = plug_ins()[name].module, plug_ins()[name].attr
     path = folder / (where if where.endswith(".py") else f"{where}.py")
-    if where.endswith(".py") or path.is_file():
-        source = source or path.read_text(encoding="utf-8-sig")
-        return getattr(_run_file(path, source), name), source
-    function = getattr(importlib.import_module(where), name)
-    return function, inspect.getsource(sys.modules[function.__module__])
-
-
-def _run_file(path: Path, source: str) -> ModuleType:
-    """Runs the very text that is hashed, once for each version of it."""
-    name = f"qualgate_metric_{short_digest([str(path), source])}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        try:
-            exec(compile(source, path, "exec"), module.__dict__)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
+    try:
+        if where.endswith(".py") or path.is_file():
+            return Code(str(path), name, path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        cause = f"{type(error).__name__}: {excerpt(str(error))}"
+        raise BadSetting(f"cannot load {reference}: {cause}", "function") from None
+    return Code(where, name, None)

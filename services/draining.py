@@ -48,7 +48,7 @@ class Drain:
         self._scorings: tuple[Stored | None, dict[str, dict[str, Scoring]]] = None, {}
         self._judges: dict[str, JudgeClient] = {}
         self._registers: dict[str, Register] = {}
-        self._looking_up = asyncio.Lock()
+        self._preparing, self._looking_up = asyncio.Lock(), asyncio.Lock()
         self.scored = 0
 
     async def run(self, idle_seconds: float, most_seconds: float, work: Callable[[list[Row]], Awaitable[None]]) -> None:
@@ -90,12 +90,13 @@ class Drain:
         with self._site.reading() as connection:
             return stored_settings(connection)
 
-    def _scoring(self, stored: Stored, row: Row) -> Scoring:
-        if self._scorings[0] is not stored:
-            self._scorings = stored, {}
-        if row.workflow not in self._scorings[1]:
-            self._scorings[1][row.workflow] = scorings_of(self._site, stored.config, row.workflow)
-        if (scoring := self._scorings[1][row.workflow].get(row.rule)) is None:
+    async def _scoring(self, stored: Stored, row: Row) -> Scoring:
+        async with self._preparing:
+            if self._scorings[0] is not stored:
+                self._scorings = stored, {}
+            if row.workflow not in (known := self._scorings[1]):
+                known[row.workflow] = await asyncio.to_thread(scorings_of, self._site, stored.config, row.workflow)
+        if (scoring := known[row.workflow].get(row.rule)) is None:
             raise _Skip("The rule was removed before this was scored.")
         if not scoring.rule.active:
             raise _Skip("The rule was switched off before this was scored. A backfill scores it.")
@@ -111,7 +112,7 @@ class Drain:
         usage, texts = Usage(), {"inputs": row.inputs, "matched_question": None}
         values: dict[str, Any] = {"status": ScoreStatus.FAILED, "value": None, "version": None, "judge_model": None}
         try:
-            scoring = self._scoring(stored, row)
+            scoring = await self._scoring(stored, row)
             if any(not row.inputs.get(name) for name in scoring.from_truth) and row.workflow in stored.truth_versions:
                 item = await self._look_up(stored, scoring, row.inputs.get("question") or "", usage)
                 truth = {"source": item.source, **item.columns} | (truth_in(item.answer) or {"answer": None})

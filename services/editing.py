@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from ..decisions.access import reserved_change
 from ..metrics.evaluators import template_names
+from ..metrics.loading import loading_first
 from ..metrics.registry import BUILT_IN
 from ..models.config import Config
 from ..models.errors import BadSetting, Conflict, Forbidden, NotFound
@@ -110,6 +111,7 @@ def set_connected(site: Site, policy: str, connected: bool) -> dict[str, Any]:
     return read_entry(site, "policies", policy)
 
 
+@loading_first
 def change_entry(
     site: Site,
     kind: str,

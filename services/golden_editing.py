@@ -23,7 +23,7 @@ def _with_version(body: Body, path: str | None, version: str) -> Body:
 
 
 def edit_items(
-    site: Site, suite: str, path: str | None, edit: Callable[[sa.Connection, list[Item]], None], read: str | None = None
+    site: Site, suite: str, path: str | None, edit: Callable[[list[Item]], None], read: str | None = None
 ) -> dict[str, Any]:
     """`edit` changes the list in place. With `read`, it is refused unless that is still the version."""
     made = {}
@@ -34,7 +34,7 @@ def edit_items(
         if read and read != old:
             raise Conflict("The golden set has changed since you read it. Read it again.")
         items, shape = [item for _, item in stored_items(connection, old)], stored_shape(connection, old)
-        edit(connection, items)
+        edit(items)
         if not items:
             raise Refused("A golden set needs at least one item.")
         store_golden(connection, golden := with_items(items, shape.columns if shape else ()), site.now())
@@ -46,7 +46,7 @@ def edit_items(
 
 
 def add_item(site: Site, suite: str, path: str | None, row: Mapping[str, Any]) -> dict[str, Any]:
-    return edit_items(site, suite, path, lambda _, items: items.append(item_of(row)))
+    return edit_items(site, suite, path, lambda items: items.append(item_of(row)))
 
 
 def replace_item(
@@ -54,7 +54,7 @@ def replace_item(
 ) -> dict[str, Any]:
     """With no row, it is removed."""
 
-    def edit(_: sa.Connection, items: list[Item]) -> None:
+    def edit(items: list[Item]) -> None:
         if not 0 <= position < len(items):
             raise NotFound(f"The golden set has no item at position {position}.")
         items[position : position + 1] = [] if row is None else [item_of(row)]

@@ -14,6 +14,7 @@ from ..decisions.periods import slot_of
 from ..decisions.selecting import is_sampled, select
 from ..decisions.trace_text import question_in
 from ..metrics.base import Library
+from ..metrics.loading import StillLoading, in_a_hurry
 from ..metrics.rule_inputs import Scoring
 from ..models.config import Config
 from ..models.errors import BadSetting
@@ -27,6 +28,7 @@ from .settings import Stored, stored_settings
 from .site import Site
 
 AT_ONCE = 300
+LOAD_PATIENCE = 3
 MATCHING = "matching"
 """The lock under which scores are made, and traces erased."""
 
@@ -128,13 +130,21 @@ def match_ready(site: Site) -> int:
     for workflow in {row.workflow for row in ready}:
         own = [row for row in ready if row.workflow == workflow]
         try:
-            _match(site, stored, since, workflow, own)
-        except (BadSetting, ValidationError) as error:  # Its traces wait, and hold up no other workflow's.
+            with in_a_hurry(LOAD_PATIENCE):
+                _match(site, stored, since, workflow, own)
+        except StillLoading:
+            _put_off(site, workflow, own, timedelta(seconds=LOAD_PATIENCE))
+        except (BadSetting, ValidationError) as error:
             log.warning("The rules of %s cannot be used: %s", workflow, error)
-            with site.writing() as connection:
-                waiting = (traces.c.workflow == workflow) & traces.c.trace_id.in_([row.trace_id for row in own])
-                connection.execute(traces.update().where(waiting).values(ready_at=site.now() + timedelta(minutes=1)))
+            _put_off(site, workflow, own, timedelta(minutes=1))
     return len(ready)
+
+
+def _put_off(site: Site, workflow: str, ready: list[Row], wait: timedelta) -> None:
+    """So that they hold up no other workflow's traces."""
+    waiting = (traces.c.workflow == workflow) & traces.c.trace_id.in_([row.trace_id for row in ready])
+    with site.writing() as connection:
+        connection.execute(traces.update().where(waiting).values(ready_at=site.now() + wait))
 
 
 _SEEN = traces.update().where(

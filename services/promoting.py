@@ -117,7 +117,7 @@ def promote(site: Site, suite: str, wish: Promotions) -> dict[str, Any]:
     if problems and not wish.dry_run:
         raise refusal(problems)
     if new and not wish.dry_run:
-        version = edit_items(site, suite, wish.path, lambda _, items: items.extend(new), version)["version"]
+        version = edit_items(site, suite, wish.path, lambda items: items.extend(new), version)["version"]
     return {"version": version, "added": len(new), "items": outcomes}
 
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from ..decisions.admission import standing_skip
 from ..decisions.rollout import Rollout, same_revision
+from ..metrics.loading import loading_first
 from ..models.errors import Paused, Refused, Unfinished
 from ..models.plan import Plan
 from ..models.policies import Policy
@@ -50,6 +51,7 @@ class Ticket:
     resumed: bool
 
 
+@loading_first
 def queue_run(site: Site, request: Request, project: Project | None = None, flow_run_id: str | None = None) -> Ticket:
     """Queue a run, or hand back the interrupted one.
 

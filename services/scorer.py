@@ -178,7 +178,7 @@ class Scorer:
 async def measure(metric: Metric, sample: Sample) -> tuple[Status, float | None, str | None]:
     """Whatever a metric does, the item ends with a finite score or with a cause."""
     try:
-        score = await metric.score(sample)
+        score = await metric.score_safely(sample)
         value = float(score.value)
     except Unscorable as error:
         return Status.METRIC_ERROR, None, str(error) or "the metric gave no cause"

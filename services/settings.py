@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..decisions.applying import Step, applying
+from ..metrics.loading import loading_first
 from ..models.access_tables import tokens, users
 from ..models.config import Config
 from ..models.connections import Workflow
@@ -118,6 +119,13 @@ def _compare(
 def differs_from_file(connection: sa.Connection, project: Project) -> bool:
     steps = (step for step, _, _ in _compare(connection, project, False)[0].values())
     return any(step not in (Step.UNCHANGED, Step.KEPT) for step in steps)
+
+
+@loading_first
+def apply_alone(site: Site, project: Project, force: bool = False) -> dict[Entry, Step]:
+    """In a transaction of its own."""
+    with site.writing() as connection:
+        return apply_project(site, connection, project, force)
 
 
 def apply_project(site: Site, connection: sa.Connection, project: Project, force: bool = False) -> dict[Entry, Step]:

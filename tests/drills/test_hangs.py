@@ -1,10 +1,18 @@
 """Users' patterns and code that never end cost their own items, and nothing more."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import psutil
 import pytest
 from qualgate.clients import json_paths
-from qualgate.metrics import form
+from qualgate.clients.otlp import read_json
+from qualgate.metrics import form, isolation
 from qualgate.models.errors import CallFailed
+from qualgate.services import matching
+from qualgate.services.intake import store_spans
+from support.project import wait_for
+from support.spans import otlp_json, rag
 
 EVIL = "a" * 60 + "!"
 
@@ -60,3 +68,56 @@ def test_such_a_path_in_a_rule_does_not_stop_matching(line):
     for number in range(1, 201):
         line.trace(number, metadata__note=EVIL)
     assert {(each["name"], each["status"]) for each in line.score()} == {("stuck", "skipped"), ("fine", "completed")}
+
+
+HELD = """import pathlib
+(here := pathlib.Path(__file__).parent).joinpath("began").touch()
+while not (here / "go").exists(): pass
+"""
+FINE = "def fine(answer): return 1\n"
+OWN = {"type": "python", "function": "own.py:fine"}
+
+
+def test_a_file_that_never_loads_is_refused(local, monkeypatch):
+    monkeypatch.setattr(isolation, "LOAD_SECONDS", 0.2)
+    local.write("own.py", HELD + FINE)
+    local.metrics["own"] = OWN | {"timeout": 0.3}
+    ended = local.run()
+    assert (ended.code, "cannot load own.py:fine: loading it took over 0.3 s" in ended.err) == (2, True)
+
+
+@pytest.mark.parametrize("asked", ["run", "edit"])
+def test_the_server_goes_on_writing_while_a_file_loads(api, line, asked):
+    project = line.project
+    project.write("own.py", FINE)
+    project.metrics["own"] = OWN
+    line.apply()
+    project.write("own.py", HELD + FINE)
+    with ThreadPoolExecutor(1) as pool:
+        if asked == "run":
+            held = pool.submit(api.admin.post, "/api/policies/shop-core/runs")
+        else:
+            held = pool.submit(api.admin.put, "/api/groups/new", json={})
+        wait_for((project.folder / "began").exists)
+        stored = api.admin.post("/api/traces", json={"workflow": "shop", "question": "q", "answer": "a"})
+        assert (stored.status_code, held.done()) == (200, False)
+        project.write("go", "")
+        assert held.result().is_success
+
+
+def test_a_rule_that_is_still_loading_holds_up_no_other_workflow(line, monkeypatch):
+    monkeypatch.setattr(matching, "LOAD_PATIENCE", 0.1)
+    project = line.project
+    project.write("own.py", FINE)
+    project.config["workflows"]["other"] = {}
+    project.config["rules"] = {
+        "own": {"workflow": "shop", "metric": OWN},
+        "fine": {"workflow": "other", "evaluator": "helpfulness"},
+    }
+    line.apply()
+    project.write("own.py", HELD + FINE)
+    line.trace(1)
+    store_spans(line.site, read_json(json.dumps(otlp_json(rag(2), "other")).encode()))
+    assert [each["name"] for each in line.score()] == ["fine"]
+    project.write("go", "")
+    assert wait_for(lambda: line.score()[1:])[0]["status"] == "completed"

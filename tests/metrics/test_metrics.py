@@ -147,6 +147,7 @@ def test_python_functions(tmp_path, code, value):
     [
         ("def g(): pass", "has no attribute 'f'"),
         ("def f(:", "SyntaxError"),
+        ("import os\nos._exit(7)", "loading it ended its process, with code 7"),
         ("def f(reply): pass", "argument: 'reply'"),
     ],
 )
@@ -163,14 +164,20 @@ def test_plug_ins_are_found_through_entry_points(tmp_path, monkeypatch):
         "class Loud(Metric):\n"
         "    mark: str = '!'\n"
         "    async def score(self, sample): return Score(sample.answer.text.count(self.mark))\n"
+        "class Stuck(Metric):\n"
+        "    most_seconds = 0.2\n"
+        "    async def score(self, sample):\n"
+        "        while True: pass\n"
         "def upper(answer): return answer.isupper()\n"
     )
     (info := tmp_path / "shouting-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: shouting\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[qualgate.metrics]\nloud = shouting:Loud\nupper = shouting:upper\n")
+    entries = "loud = shouting:Loud\nstuck = shouting:Stuck\nupper = shouting:upper\n"
+    (info / "entry_points.txt").write_text(f"[qualgate.metrics]\n{entries}")
     monkeypatch.syspath_prepend(tmp_path)
     registry.plug_ins.cache_clear()
     assert score("loud", Item("q"), Answer("A??"), mark="?") == 2
+    assert score("stuck", Item("q"), Answer("A")) == "stuck took over 0.2 s"
     assert score("python", Item("q"), Answer("A"), function="upper") == 1
     registry.plug_ins.cache_clear()
 

@@ -20,7 +20,7 @@ from qualgate.services.queueing import Request, queue_run
 from qualgate.services.recovery import unfinished_runs
 from qualgate.services.rollouts import awaits_rollout
 from qualgate.services.score_statistics import Scope, list_scores
-from qualgate.services.settings import apply_project
+from qualgate.services.settings import apply_alone
 from qualgate.services.skips import list_skips
 
 from .spans import otlp_json, rag
@@ -57,8 +57,7 @@ class Timeline:
 
     def apply(self):
         self.project.save()
-        with self.site.writing() as connection:
-            apply_project(self.site, connection, load_project(self.site.config))
+        apply_alone(self.site, load_project(self.site.config))
 
     def duty(self, duty):
         async def do():

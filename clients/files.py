@@ -1,5 +1,9 @@
 """Users' files as bytes and as text."""
 
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from itertools import filterfalse
 from pathlib import Path
@@ -35,3 +39,14 @@ def read_text(path: Path, most: int, encoding: str | None = None) -> str:
         raise BadInput(f"{path}:{line}: is not valid {encoding} text. Save the file as UTF-8") from None
     except LookupError:
         raise BadInput(f"{path}: '{encoding}' is not a known encoding") from None
+
+
+@contextmanager
+def uploaded(data: bytes, name: str, called: str | None = None) -> Iterator[Path]:
+    """An upload as a file for the readers. Their errors name it as `called`, and without its folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / name).write_bytes(data)
+        try:
+            yield path
+        except BadInput as error:
+            raise BadInput(str(error).replace(folder + os.sep, "").replace(name, called or name)) from None

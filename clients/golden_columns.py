@@ -13,6 +13,7 @@ from ..models.text import column_name, excerpt
 HEADER_SEARCH_ROWS = 30
 MOST_COLUMNS = 500
 MOST_ITEMS = 1_000_000
+MOST_CELLS = 50_000_000
 
 # Names without their spaces, in ranks. The first rank that is present decides, and two names from it are ambiguous.
 # `answer` beside `ground_truth` is one of those: in a Ragas export, `answer` is what the model said.
@@ -48,6 +49,11 @@ def within_limit(where: str, rows: Iterable[Any], spare: int = 0) -> list[Any]:
     if len(found := list(islice(rows, MOST_ITEMS + spare + 1))) > MOST_ITEMS + spare:
         raise BadInput(f"{where}: has more than the limit of {MOST_ITEMS:,} items")
     return found
+
+
+def require_few_cells(where: str, count: int) -> None:
+    if count > MOST_CELLS:
+        raise BadInput(f"{where}: has more than the limit of {MOST_CELLS:,} cells, counting the empty ones")
 
 
 def _folded(header: str) -> str:

@@ -8,7 +8,16 @@ from itertools import islice
 
 from ..models.errors import BadInput
 from ..models.suites import GoldenFile
-from .golden_columns import HEADER_SEARCH_ROWS, Row, Table, below_header, find_header, no_header, within_limit
+from .golden_columns import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    Table,
+    below_header,
+    find_header,
+    no_header,
+    require_few_cells,
+    within_limit,
+)
 
 LONGEST_CELL = 1_000_000
 SEPARATORS = ",\t;|"
@@ -43,6 +52,7 @@ def read_csv(where: str, text: str, file: GoldenFile) -> Table:
     if (header := headers[separator]) is None:
         first = next(csv_rows(where, text, separator), (1, []))
         raise no_header(where, first[1], file)
+    require_few_cells(where, text.count(separator))
     table = below_header(within_limit(where, csv_rows(where, text, separator), HEADER_SEARCH_ROWS), header[1])
     _check_widths(where, table, separator)
     return table

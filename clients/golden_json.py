@@ -8,7 +8,7 @@ from typing import Any, Self
 from ..models.errors import BadInput
 from ..models.suites import GoldenFile
 from ..models.text import as_text, column_name
-from .golden_columns import MOST_COLUMNS, Table, header_strength, within_limit
+from .golden_columns import MOST_COLUMNS, Table, header_strength, require_few_cells, within_limit
 
 MOST_BRACKETS = 5_000_000
 _SPACE = re.compile(r"\s*")
@@ -89,5 +89,6 @@ def read_json(where: str, text: str, file: GoldenFile) -> Table:
             raise BadInput(f"{where}{unit}{number}: two keys differ only in letter case or spacing")
         if len(by_name) > MOST_COLUMNS:
             break
+        require_few_cells(where, len(records) * len(by_name))
         table.rows.append((number, [cells.get(index, "") for index in range(len(by_name))]))
     return table

@@ -8,14 +8,17 @@ from datetime import datetime, time
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from ..models.errors import BadInput
 from ..models.suites import GoldenFile
 from ..models.text import suggestion
 from .files import MEGABYTE
-from .golden_columns import MOST_COLUMNS, Row, Table, below_header, find_header, no_header
+from .golden_columns import MOST_COLUMNS, Row, Table, below_header, find_header, no_header, require_few_cells
 
 MOST_UNPACKED = 1000 * MEGABYTE
+MOST_ROWS = 1_048_576  # As many as a sheet has in Excel.
+MOST_TAGS = 50_000_000
 _UNREADABLE = "\0"  # No cell can hold a NUL, so it can mark those whose value is missing.
 
 
@@ -43,12 +46,11 @@ def read_xlsx(where: str, data: bytes, file: GoldenFile) -> Table:
 
 def _sheets(where: str, data: bytes, file: GoldenFile) -> dict[str, list[Row]]:
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MOST_UNPACKED:
-            raise BadInput(f"{where}: unpacks to more than the limit of {MOST_UNPACKED // MEGABYTE:,} MB")
+        _require_small(where, zipfile.ZipFile(io.BytesIO(data)))
         # openpyxl gives a cell's formula or its saved result, never both, and a missing result looks like a blank.
-        sheets = _load(data, file, results=False)
+        sheets = _load(where, data, file, results=False)
         if any(cell.startswith(_UNREADABLE) for rows in sheets.values() for row in rows.values() for cell in row):
-            for name, rows in _load(data, file, results=True).items():
+            for name, rows in _load(where, data, file, results=True).items():
                 for number, results in rows.items():
                     formulas = sheets[name][number]
                     sheets[name][number] = [new or old for new, old in zip(results, formulas, strict=True)]
@@ -59,15 +61,40 @@ def _sheets(where: str, data: bytes, file: GoldenFile) -> dict[str, list[Row]]:
     return {name: [row for row in rows.items() if any(map(str.strip, row[1]))] for name, rows in sheets.items()}
 
 
-def _load(data: bytes, file: GoldenFile, results: bool) -> dict[str, dict[int, list[str]]]:
+def _too_many_rows(where: str) -> BadInput:
+    return BadInput(f"{where}: has more than the limit of {MOST_ROWS:,} rows")
+
+
+def _require_small(where: str, book: zipfile.ZipFile) -> None:
+    """Counting bytes is a hundred times as quick as reading the cells."""
+    if sum(part.file_size for part in book.infolist()) > MOST_UNPACKED:
+        raise BadInput(f"{where}: unpacks to more than the limit of {MOST_UNPACKED // MEGABYTE:,} MB")
+    tags = 0
+    for part in (each for each in book.infolist() if each.filename.endswith(".xml")):
+        with book.open(part) as xml:
+            rows = 0
+            while chunk := xml.read(10 * MEGABYTE):
+                rows, tags = rows + chunk.count(b"</row>"), tags + chunk.count(b"<")
+                if rows > MOST_ROWS:
+                    raise _too_many_rows(where)
+                if tags > MOST_TAGS:
+                    raise BadInput(f"{where}: has more than the limit of {MOST_TAGS:,} XML tags")
+
+
+def _load(where: str, data: bytes, file: GoldenFile, results: bool) -> dict[str, dict[int, list[str]]]:
     with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which do not matter here.
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=results)
-        sheets = {}
+        sheets, cells = {}, 0
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible" or sheet.title == file.sheet:
                 sheet.reset_dimensions()  # pyright: ignore[reportAttributeAccessIssue]  # Some writers get them wrong.
-                rows = enumerate(sheet.iter_rows(), 1)
-                sheets[sheet.title] = {n: list(map(_shown, row[: MOST_COLUMNS + 1])) for n, row in rows if row}
+                rows = sheets[sheet.title] = {}
+                for number, row in enumerate(sheet.iter_rows(), 1):
+                    if number > MOST_ROWS:
+                        raise _too_many_rows(where)
+                    if row := row[: MOST_COLUMNS + 1]:
+                        require_few_cells(where, cells := cells + len(row))
+                        rows[number] = ["" if cell is EMPTY_CELL else _shown(cell) for cell in row]
         return sheets
 
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -14,10 +15,14 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from ..models.errors import BadInput
+from ..models.errors import BadInput, TooLarge
 from ..models.text import excerpt, storable
 from ..models.traces import Span
 
+MOST_SPANS = 100_000
+# Decoding takes memory by the part, however short. In protobuf, the length of a short part is a control byte.
+MOST_MARKS = {"control bytes": 6_000_000, "brackets and commas": 8_000_000}
+_MARKS = {"control bytes": bytes(set(range(32)) - set(b"\t\n\r")), "brackets and commas": b"[{,"}
 _KEPT_OF_A_RESOURCE = ("service.version", "host.name", "deployment.environment.name", "langfuse.release")
 _IDS = re.compile("(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16} ([0-9a-f]{16})?")
 _ERROR = (2, "STATUS_CODE_ERROR")
@@ -55,6 +60,16 @@ class Batch:
         return reply.SerializeToString()
 
 
+def _require_few_marks(data: bytes, kind: str) -> None:
+    if len(data) > (most := MOST_MARKS[kind]) and len(data) - len(data.translate(None, _MARKS[kind])) > most:
+        raise TooLarge(f"The body has more than the limit of {most:,} {kind}. Send smaller batches.")
+
+
+def _require_few_spans(count: int) -> None:
+    if count > MOST_SPANS:
+        raise TooLarge(f"The body has more than the limit of {MOST_SPANS:,} spans. Send smaller batches.")
+
+
 def _finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
@@ -79,11 +94,14 @@ def _proto_attributes(pairs: Any) -> dict[str, Any]:
 
 
 def read_protobuf(data: bytes) -> Batch:
+    _require_few_marks(data, "control bytes")
     batch = Batch()
     try:
         request = ExportTraceServiceRequest.FromString(data)
     except DecodeError as error:
         raise BadInput(f"The body is not an OTLP trace request: {error}") from None
+    _require_few_spans(len(request.resource_spans))
+    _require_few_spans(sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans))
     for group in request.resource_spans:
         resource = _proto_attributes(group.resource.attributes)
         for span in (span for scope in group.scope_spans for span in scope.spans):
@@ -133,11 +151,13 @@ def _json_spans(request: Any) -> Iterator[tuple[dict[str, Any], Any]]:
 
 
 def read_json(data: bytes) -> Batch:
+    _require_few_marks(data, "brackets and commas")
     batch = Batch()
     try:
-        found = list(_json_spans(json.loads(data)))
+        found = list(islice(_json_spans(json.loads(data)), MOST_SPANS + 1))
     except _MALFORMED as error:
         raise BadInput(f"The body is not an OTLP trace request in JSON: {excerpt(str(error))}") from None
+    _require_few_spans(len(found))
     for resource, span in found:
         try:
             numbers = {"flags": "flags", "start": "startTimeUnixNano", "end": "endTimeUnixNano"}

@@ -46,7 +46,7 @@ class Server:
         while True:
             try:
                 reply = self._client.request(method, path, **given)
-                if reply.status_code < 500:
+                if reply.status_code < 500 and reply.status_code != 429:
                     return reply if reply.is_success else self._refuse(reply)
                 cause = f"HTTP {reply.status_code}"
             except httpx.TransportError as error:

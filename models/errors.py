@@ -51,6 +51,10 @@ class TooManyAttempts(QualgateError):
     code = "too_many_attempts"
 
 
+class TooFast(QualgateError):
+    code = "too_fast"
+
+
 class Overloaded(QualgateError):
     code = "overloaded"
 

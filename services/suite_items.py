@@ -1,12 +1,11 @@
 """A stored suite's golden sets: uploading one, and reading them back."""
 
-import os
-import tempfile
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import sqlalchemy as sa
 
+from ..clients.files import uploaded
 from ..clients.golden import read_golden, require_answers
 from ..models.config import Config
 from ..models.connections import Workflow
@@ -72,13 +71,8 @@ def outline(golden: GoldenSet) -> dict[str, Any]:
 
 def parse_upload(file: GoldenFile, data: bytes, suffix: str | None) -> GoldenSet:
     name = f"upload{(suffix or PurePosixPath(file.path).suffix)[:10]}"
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / name).write_bytes(data)
-        try:
-            return read_golden(Path(folder), file.model_copy(update={"path": name}))
-        except BadInput as error:
-            said = str(error).replace(folder + os.sep, "")
-            raise BadInput(said if suffix else said.replace(name, PurePosixPath(file.path).name)) from None
+    with uploaded(data, name, None if suffix else PurePosixPath(file.path).name) as path:
+        return read_golden(path.parent, file.model_copy(update={"path": name}))
 
 
 def current_version(body: Body, path: str | None) -> str | None:

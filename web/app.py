@@ -19,6 +19,7 @@ from .api import site as whole_site
 from .console.pages import error_page
 from .console.routers import CONSOLE
 from .errors import HANDLED, error_reply, failure_of
+from .load import Load
 from .observing import Observing
 
 _ROUTERS = (
@@ -48,7 +49,7 @@ def create_app(site: Site, prefect_url: str) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.site, app.state.registry = site.acting_as(NOBODY), CollectorRegistry()
-    app.state.intake, app.state.prefect_url = intake.Gate(), prefect_url
+    app.state.load, app.state.prefect_url = Load(), prefect_url
     app.add_middleware(Observing, app.state.registry)
     for kind in HANDLED:
         app.exception_handler(kind)(_refuse)

@@ -19,31 +19,48 @@ MOST_DEPTH = 50
 SILENCE_SECONDS = 30
 
 
+def _too_large(most: int) -> TooLarge:
+    return TooLarge(f"The body is larger than the limit of {most // MEGABYTE} MB.")
+
+
+def encoding_of(request: Request) -> str:
+    return request.headers.get("content-encoding", "identity").lower()
+
+
+def _make_room(request: Request, size: int, most: int) -> None:
+    """The route gives it back."""
+    if size > most:
+        raise _too_large(most)
+    if size > max(MOST_BYTES, request.state.held):
+        request.app.state.load.room.take(size - request.state.held)
+        request.state.held = size
+
+
 async def read_body(request: Request, most: int = MOST_BYTES, gzip: bool = False) -> bytes:
-    """The limit holds after decompression too."""
-    too_large = TooLarge(f"The body is larger than the limit of {most // MEGABYTE} MB.")
-    if int(request.headers.get("content-length") or 0) > most:
-        raise too_large
-    if (encoding := request.headers.get("content-encoding", "identity").lower()) not in ("identity", gzip and "gzip"):
+    """With `gzip`, it may still be compressed."""
+    _make_room(request, int(request.headers.get("content-length") or 0), most)
+    if (encoding := encoding_of(request)) not in ("identity", gzip and "gzip"):
         raise BadInput(f"The body is encoded as {encoding}. Send it uncompressed.")
-    body, clock = bytearray(), asyncio.get_running_loop().time
+    body, clock = io.BytesIO(), asyncio.get_running_loop().time
     try:
         async with asyncio.timeout(SILENCE_SECONDS) as silence:
             async for chunk in request.stream():
-                body += chunk
-                if len(body) > most:
-                    raise too_large
+                _make_room(request, body.tell() + len(chunk), most)
+                body.write(chunk)
                 silence.reschedule(clock() + SILENCE_SECONDS)
     except (TimeoutError, ClientDisconnect):
         raise BadInput("The body did not arrive whole.") from None
-    if encoding == "gzip":
-        try:
-            body = await asyncio.to_thread(GzipFile(fileobj=io.BytesIO(body)).read, most + 1)
-        except (OSError, EOFError, zlib.error):
-            raise BadInput("The body is not valid gzip.") from None
+    return body.getvalue()
+
+
+def unzipped(body: bytes, most: int) -> bytes:
+    try:
+        body = GzipFile(fileobj=io.BytesIO(body)).read(most + 1)
+    except (OSError, EOFError, zlib.error):
+        raise BadInput("The body is not valid gzip.") from None
     if len(body) > most:
-        raise too_large
-    return bytes(body)
+        raise _too_large(most)
+    return body
 
 
 def parse_json(body: bytes | str) -> Any:

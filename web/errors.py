@@ -27,9 +27,15 @@ _STATUSES = {
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.TooManyAttempts: 429,
+    errors.TooFast: 429,
     errors.Overloaded: 503,
 }
-_HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "900"}, 503: {"retry-after": "1"}}
+_HEADERS: dict[type, dict[str, str]] = {
+    errors.Unauthenticated: {"www-authenticate": "Bearer"},
+    errors.TooManyAttempts: {"retry-after": "900"},
+    errors.TooFast: {"retry-after": "1"},
+    errors.Overloaded: {"retry-after": "1"},
+}
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +60,7 @@ def failure_of(error: Exception) -> Failure:
     if isinstance(error, errors.QualgateError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
         problems = [error] if isinstance(error, errors.BadSetting) else getattr(error, "problems", [])
-        return Failure(status, error.code, str(error), problems, _HEADERS.get(status))
+        return Failure(status, error.code, str(error), problems, _HEADERS.get(type(error)))
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         message = f"{error.detail}. /openapi.json lists the routes."

@@ -3,16 +3,20 @@
 from base64 import b64decode
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import cached_property
 from hmac import compare_digest
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from ..models.access import Actor
 from ..models.errors import BadInput, Forbidden, Unauthenticated
+from ..models.text import excerpt, suggestion
 from ..services.listing import Paging
 from ..services.sessions import actor_in, csrf_token
 from ..services.site import Site
@@ -47,15 +51,22 @@ class OpenRoute(APIRoute):
     async def identify(self, request: Request) -> None:
         """The site stays as the app holds it, with an actor who may do nothing."""
 
+    def check_query(self, request: Request) -> None:
+        pass
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            request.state.site = request.app.state.site
+            request.state.site, request.state.held = request.app.state.site, 0
             await self.identify(request)
             if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
                 raise BadInput("The URL holds a NUL character.")
-            return await handle(_WithJson(request, await read_body(request)) if self.body_field else request)
+            self.check_query(request)
+            try:
+                return await handle(_WithJson(request, await read_body(request)) if self.body_field else request)
+            finally:
+                request.app.state.load.room.held -= request.state.held
 
         return guarded
 
@@ -82,20 +93,37 @@ class TokenRoute(OpenRoute):
         else:
             raise Unauthenticated("Send the header `Authorization: Bearer TOKEN`. `qualgate token create` makes one.")
         request.state.site = site = site.acting_as(actor)
+        if not isinstance(self, IntakeRoute):
+            request.app.state.load.rates.take(actor.name)
         self.admit(site.actor)
 
 
 class IntakeRoute(TokenRoute):
-    """Also with Basic authentication."""
+    """Also with Basic authentication, and bounded by a queue instead of a rate."""
 
 
-class MemberRoute(TokenRoute):
+class StrictRoute(TokenRoute):
+    """A mistyped `dry_run` or filter must not be taken as left out."""
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return {
+            each.alias for each in get_flat_params(self.dependant) if not isinstance(each.field_info, Path | Header)
+        }
+
+    def check_query(self, request: Request) -> None:
+        for name in request.query_params if self.include_in_schema else ():
+            if name not in self._known:
+                raise BadInput(f"There is no query parameter '{excerpt(name, 60)}'. {suggestion(name, self._known)}")
+
+
+class MemberRoute(StrictRoute):
     def admit(self, actor: Actor) -> None:
         if actor.ingest:
             raise Forbidden("An ingest token only sends events. Use one with the role read, write or admin.")
 
 
-class AdminRoute(TokenRoute):
+class AdminRoute(StrictRoute):
     def admit(self, actor: Actor) -> None:
         if not actor.admin:
             raise Forbidden("Only an administrator may do this.")

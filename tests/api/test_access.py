@@ -105,7 +105,6 @@ def walk(api, client, config):
         kind = path.split("/")[-1 if path.count("/") == 1 else 2]
         url = re.sub(r"\{\w+_id\}", "1", path).replace("{name}", NAMES.get(kind, "")).replace("{area}", "safety")
         url = url.replace("{trace}", f"{1:032x}").replace("{action}", "retry").replace("{position}", "0")
-        url += "?metric=exact" if path.endswith("/items") else ""
         url += "?subject=rules/helpful" if kind in ("labels", "calibration") else ""
         for method in methods:
             body = (

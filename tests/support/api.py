@@ -12,7 +12,8 @@ from qualgate.web.app import create_app, serving
 
 
 class Api:
-    def __init__(self, line, url):
+    def __init__(self, line, url, load):
+        self.load = load
         self.line, self.url, self._clients = line, url, []
         self.anonymous = self.client({})
         self.admin = self.token("admin", role="admin")
@@ -37,12 +38,13 @@ def api_around(line):
     listener, stop = socket.create_server(("127.0.0.1", 0)), threading.Event()
 
     async def serve():
-        async with serving(create_app(line.site, "http://127.0.0.1:1"), listener):
+        async with serving(app, listener):
             await asyncio.to_thread(stop.wait)
 
     line.apply()
+    app = create_app(line.site, "http://127.0.0.1:1")
     api, thread = (
-        Api(line, f"http://127.0.0.1:{listener.getsockname()[1]}"),
+        Api(line, f"http://127.0.0.1:{listener.getsockname()[1]}", app.state.load),
         threading.Thread(target=lambda: asyncio.run(serve())),
     )
     thread.start()

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from qualgate.clients.masking import Masker
 from qualgate.decisions.assembling import assemble
 from qualgate.decisions.trace_text import answer_in, question_in, tagged_truth
-from qualgate.web.api import intake
 from support.api import api_around
 from support.fakes import completion
 from support.spans import otlp_json, rag, span
@@ -61,7 +60,7 @@ def test_too_much_is_refused_or_put_off(api, monkeypatch):
         post(b"\xff", content_type="application/x-protobuf"),
     )
     assert [each.status_code for each in refused] == [413, 400, 400]
-    monkeypatch.setattr(intake, "MOST_WAITING", 0)
+    api.load.batches.places = 0
     assert (post(b"{}").status_code, post(b"{}").headers["retry-after"]) == (503, "1")
 
 

@@ -1,6 +1,5 @@
 """Trace intake. 200 means stored."""
 
-import asyncio
 import secrets
 from typing import Annotated, Any
 
@@ -10,27 +9,19 @@ from pydantic import Field, JsonValue
 
 from ...clients import otlp
 from ...clients.files import MEGABYTE
-from ...models.errors import BadInput, Overloaded
+from ...models.errors import BadInput
 from ...models.fields import Label, Settings
 from ...models.text import digest, to_json
 from ...services.intake import store_spans
 from ...services.site import Site
-from ..bodies import read_body
+from ..bodies import encoding_of, read_body, unzipped
+from ..load import Gate
 from ..routing import Acting, IntakeRoute, router
 
 MOST_BYTES = 64 * MEGABYTE
-MOST_WAITING = 32
 _BODY = {"requestBody": {"content": {kind: {"schema": {}} for kind in ("application/x-protobuf", "application/json")}}}
 
 routes = router(IntakeRoute, "traces", prefix="")
-
-
-class Gate:
-    """Two requests are worked on at once, so that other routes keep their threads. Past a queue, senders must wait."""
-
-    def __init__(self) -> None:
-        self.waiting = 0
-        self.working = asyncio.Semaphore(2)
 
 
 class PlainTrace(Settings):
@@ -52,7 +43,8 @@ class PlainTrace(Settings):
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-def _store(site: Site, data: bytes, as_json: bool) -> bytes:
+def _store(site: Site, data: bytes, as_json: bool, gzip: bool) -> bytes:
+    data = unzipped(data, MOST_BYTES) if gzip else data
     store_spans(site, batch := otlp.read_json(data) if as_json else otlp.read_protobuf(data))
     return batch.reply(as_json)
 
@@ -61,23 +53,24 @@ def _store(site: Site, data: bytes, as_json: bool) -> bytes:
 @routes.post("/api/public/otel/v1/traces", response_class=Response, openapi_extra=_BODY, name="take_langfuse_traces")
 async def take_traces(site: Acting, request: Request) -> Response:
     """OTLP/HTTP, in protobuf or JSON, with gzip or without."""
-    gate: Gate = request.app.state.intake
-    if gate.waiting >= MOST_WAITING:  # 503, because older exporters do not retry a 429.
-        raise Overloaded("Too many traces are waiting. Send them again.")
+    gate: Gate = request.app.state.load.batches
     as_json = "protobuf" not in request.headers.get("content-type", "")
-    gate.waiting += 1
-    try:
+    async with gate.place():
         data = await read_body(request, MOST_BYTES, gzip=True)
         async with gate.working:
-            reply = await run_in_threadpool(_store, site, data, as_json)
-    finally:
-        gate.waiting -= 1
+            reply = await run_in_threadpool(_store, site, data, as_json, encoding_of(request) == "gzip")
     return Response(reply, media_type="application/json" if as_json else "application/x-protobuf")
 
 
 @routes.post("/api/traces")
-def take_plain_trace(site: Acting, trace: PlainTrace) -> dict[str, str]:
+async def take_plain_trace(site: Acting, trace: PlainTrace, request: Request) -> dict[str, str]:
     """One question and its answer, for an application without OpenTelemetry."""
+    gate: Gate = request.app.state.load.single_traces
+    async with gate.place(), gate.working:
+        return await run_in_threadpool(_store_plain, site, trace)
+
+
+def _store_plain(site: Site, trace: PlainTrace) -> dict[str, str]:
     if not (workflow := site.actor.workflow or trace.workflow):
         raise BadInput("workflow: is required")
     metadata = trace.metadata | {

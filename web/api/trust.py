@@ -1,14 +1,12 @@
 """Labels, calibration, and golden items made of traces."""
 
-import tempfile
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from ...clients.files import uploaded
 from ...clients.golden import MOST_BYTES
-from ...models.errors import BadInput
 from ...models.fields import Count, Label, Settings, Share
 from ...services import labelling
 from ...services.calibrating import calibrate
@@ -51,12 +49,8 @@ def _require_write(site: Site, subject: str) -> None:
 
 
 def _import(site: Site, subject: str, data: bytes, suffix: str) -> Json:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / f"labels.{suffix}").write_bytes(data)
-        try:
-            return labelling.import_labels(site, subject, path)
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(path), path.name)) from None
+    with uploaded(data, f"labels.{suffix}") as path:
+        return labelling.import_labels(site, subject, path)
 
 
 @routes.post("/labels/import", openapi_extra={"requestBody": FILE_BODY})

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from .outcome import Output
 
 _OF_A_STALE_RUN = [ReasonCode.INTERRUPTED], [ReasonCode.DATA_LOST]
+_SURPRISES = {
+    "removed": "is not in the file, and is removed from the stored settings.",
+    "kept": "was edited elsewhere, and that edit counts.",
+}
 
 
 def run(
@@ -60,7 +64,7 @@ def run(
     if server and not candidate and (baseline or dry_run):
         raise BadInput("With --server, the server's own settings and baseline count. Add --candidate to use the file.")
     if dry_run:
-        _estimate(site_at(config), policy, as_json)
+        _estimate(site_at(config), policy, as_json, candidate)
         return
     output = Output(as_json, ReportFiles.at(junit=junit, markdown=markdown, html=html))
     options = {
@@ -127,8 +131,13 @@ def see_through(site: "Site", request: "Request") -> "Report":
 
     with redirect_stdout(sys.stderr):  # A Python metric may print.
         ticket = queue_run(site, request, _project_to_apply(site, request.policy))
-        if ticket.resumed:
-            aside(f"Resuming run {ticket.run_id}.")
+        for (kind, name), step in ticket.applied.items():
+            if step in _SURPRISES:
+                aside(f"Note: {kind}.{name} {_SURPRISES[step]}")
+        if (run := ticket.resumed) and not run.attempt and run.wanted_revision:
+            aside(f"Carrying out run {run.id}, which is queued for revision {run.wanted_revision}.")
+        elif run:
+            aside(f"Resuming run {run.id}.")
         result = _follow(site, ticket.run_id)
         if ticket.resumed and result["reasons"][:1] in _OF_A_STALE_RUN:
             aside(f"{result['reason_details'][0]['message']} Starting a new run.")
@@ -186,12 +195,12 @@ def _tell_remarks(site: "Site", project: "Project", policy: str) -> None:
         aside(f"Note: {remark.subject}: {remark.message}.")
 
 
-def _estimate(site: "Site", policy: str, as_json: bool) -> None:
+def _estimate(site: "Site", policy: str, as_json: bool, candidate: bool) -> None:
     from ..services.checking import estimate_run
-    from ..services.project import load_project
+    from ..services.stored_projects import as_it_would_run
 
     with redirect_stdout(sys.stderr):
-        estimate = estimate_run(load_project(site.config), policy, site.folder)
+        estimate = estimate_run(as_it_would_run(site, policy, candidate), policy, site.folder)
     if as_json:
         say_json(estimate)
         return

@@ -1,6 +1,7 @@
 """Users' files as bytes and as text."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from ..models.errors import BadInput
 
 MEGABYTE = 1_000_000
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252")
+# No Western text has all its accents in such pairs, but a few Korean words look Western to a detector.
+_ONLY_HANGUL = re.compile(rb"(?:[\x01-\x7f]++|[\xb0-\xc8][\xa1-\xfe](?<![A-Z]..(?=[A-Z])))++")
 
 
 def read_bytes(path: Path, most: int) -> bytes:
@@ -31,7 +34,9 @@ def read_text(path: Path, most: int, encoding: str | None = None) -> str:
     data = read_bytes(path, most)
     # Plain ASCII lines say nothing about the encoding, and drown out a few Korean ones among them.
     telling = b"".join(filterfalse(bytes.isascii, BytesIO(data))).removesuffix(b"\n")
-    encoding = encoding or chardet.detect(telling, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    possible = ENCODINGS[:-1] if _ONLY_HANGUL.fullmatch(telling) else ENCODINGS
+    options = {"include_encodings": possible, "no_match_encoding": possible[-1]}
+    encoding = encoding or chardet.detect(telling, **options)["encoding"] or "utf-8"
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:

@@ -12,6 +12,7 @@ from ..models.results import Usage
 from ..models.text import digest
 from .judge_apis import SCHEMA, Completion, api_for
 from .judge_reply import Unreadable, read_score
+from .references import resolve_all
 from .refusals import Rejected
 from .remote import Remote
 
@@ -63,7 +64,8 @@ class JudgeClient:
         self._chat_url = api.chat_url()
         self._room = settings.max_tokens
         scoring = settings.model_dump(include={"revision", "temperature", "max_tokens", "params"})
-        self._identity = digest([str(self._chat_url), api.model, scoring, SCHEMA])
+        scoring |= {"headers": settings.headers} if settings.headers else {}  # A gateway may route by them.
+        self._identity = digest([str(self._chat_url), api.model, resolve_all(scoring, secrets=False), SCHEMA])
         self.cache_prefix = self._identity[:8]
         self.remote = Remote(f"judge '{name}'", settings, api.base)
 

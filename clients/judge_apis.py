@@ -10,7 +10,7 @@ from ..models.connections import Judge
 from ..models.errors import CallFailed
 from ..models.text import to_json
 from .http import header_value, parse_url
-from .references import resolve
+from .references import resolve, resolve_all
 from .refusals import Rejected, error_text
 
 # Reasoning comes first, so that the score follows from it. The range is checked here: Anthropic refuses `minimum`.
@@ -59,6 +59,7 @@ class Api:
         self.settings = settings
         self.base = base
         self.model = resolve(settings.model)
+        self._params = resolve_all(settings.params)
         self.forms = dict.fromkeys(self.ADJUSTABLE, 0)
         given = self.key_headers(settings.api_key) | {name.lower(): value for name, value in settings.headers.items()}
         self.headers = {name: header_value(resolve(value)) for name, value in given.items()}
@@ -80,7 +81,7 @@ class Api:
         body: dict[str, Any] = {"model": self.model, "messages": messages}
         if self.settings.temperature is not None and not self.forms["temperature"]:
             body["temperature"] = self.settings.temperature
-        return body | self.own_fields(room) | self.settings.params
+        return body | self.own_fields(room) | self._params
 
     def key_headers(self, key: str | None) -> dict[str, str]:
         raise NotImplementedError

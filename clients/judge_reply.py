@@ -11,8 +11,9 @@ from ..models.text import as_text, excerpt
 
 MOST_OBJECTS = 100
 _OBJECT_START = re.compile(r'\{\s*"')
-_THINKING_END = re.compile(r"</(think|thinking|thought|reasoning)>", re.IGNORECASE)
-_THINKING_START = re.compile(r"\s*<(think|thinking|thought|reasoning)>", re.IGNORECASE)
+_THINKING_END = re.compile(r"</(think|thinking|thought|reasoning)>|\[/THINK\]", re.IGNORECASE)
+_THINKING_START = re.compile(r"\s*(<(think|thinking|thought|reasoning)>|\[THINK\])", re.IGNORECASE)
+_VERDICT_START = re.compile(r'\{\s*"(reasoning|reason|explanation|score)"', re.IGNORECASE)
 _DECIMAL = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)\s*", re.ASCII)
 
 
@@ -54,13 +55,26 @@ def _after_thinking(text: str) -> str:
     return text[ends[-1].end() :] if ends else text
 
 
+def _verdicts(text: str) -> Iterator[dict[str, Any]]:
+    """One that stands inside a broken verdict is a quotation whose quotes were not escaped."""
+    read = 0
+    for value, start, end in _objects(text):
+        if "score" in value:
+            if (broken := _VERDICT_START.search(text, read, start)) and text.count(
+                "{", broken.start(), start
+            ) > text.count("}", broken.start(), start):
+                raise Unreadable("its JSON is broken")
+            yield value
+        read = end
+
+
 def read_score(text: str, material: Iterable[str] = ()) -> Score:
     """`material` is the text under test. An object that also stands there is a quotation, not the judge's verdict."""
-    found = [value for value, _, _ in _objects(_after_thinking(text)) if "score" in value]
+    found = list(_verdicts(_after_thinking(text)))
     for source in material:
         if found and "score" in source.lower():
             quoted = list(_nested(value for value, _, _ in _objects(source)))
-            found = [value for value in found if value not in quoted]
+            found = [value for value in found if not any(value.items() <= each.items() for each in quoted)]
     if not found:
         raise Unreadable("it holds no JSON object with a score" if text.strip() else "it is empty")
     values = {_number(value["score"]) for value in found}

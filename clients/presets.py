@@ -43,6 +43,11 @@ def _openai_event(event: Event, value: Any, reply: Gathered) -> None:
         reply.finish()
     reply.add(path("$.choices[0].delta.content").first(value))
     reply.add(path("$.choices[0].delta.refusal").first(value))
+    match value:
+        case {"choices": [{"finish_reason": "stop"}, *_]}:
+            reply.add("")
+        case {"choices": [{"finish_reason": "error" | "abort" as ending}, *_]}:
+            raise reported(f"finish_reason {ending}")
 
 
 def _dify_event(event: Event, value: Any, reply: Gathered) -> None:
@@ -69,6 +74,8 @@ def _flowise_event(event: Event, value: Any, reply: Gathered) -> None:
             reply.contexts = first_found(_FLOWISE_CONTEXTS, {"agentFlowExecutedData": steps}) or reply.contexts
         case {"event": "error"}:
             raise reported(value.get("data"))
+        case {"event": "abort"}:
+            raise reported("abort")
         case {"event": "end"}:
             reply.finish()
 

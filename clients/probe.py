@@ -44,7 +44,7 @@ async def read_probe(workflow: Workflow, folder: Path) -> Deployed:
     # While a rollout is under way there may be no revision yet.
     revision = None if not probe.id else _at(probe.id, document) if ready else path(probe.id).first(document)
     return Deployed(
-        revision=None if revision is None else excerpt(as_text(revision)),
+        revision=None if revision is None else excerpt(as_text(revision)) or None,
         definition_hash=digest(definition) if probe.definition else None,
         ready=ready,
         definition=definition,

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 from ..models.channels import Channel
 from ..models.connections import Connection
@@ -12,6 +13,15 @@ from ..models.text import to_json
 
 def resolve(text: str) -> str:
     return REFERENCE.sub(_value, text)
+
+
+def resolve_all(value: Any, secrets: bool = True) -> Any:
+    """In a JSON value. Without `secrets`, what stands under a secret's name stays a reference."""
+    if isinstance(value, dict):
+        return {k: resolve_all(v, secrets) if secrets or not is_secret_name(k) else v for k, v in value.items()}
+    if isinstance(value, list):
+        return [resolve_all(inner, secrets) for inner in value]
+    return resolve(value) if isinstance(value, str) else value
 
 
 def _value(reference: re.Match[str]) -> str:
@@ -35,18 +45,27 @@ class Redactor:
 
     def __init__(self, settings: Connection | Channel) -> None:
         self._all = _values(to_json(settings.written()), shortest=4)
-        keys = [
-            getattr(settings, "api_key", None) or "",
-            *(v for k, v in settings.headers.items() if is_secret_name(k)),
-        ]
         # A short key may be an ordinary word, and an answer that is altered scores differently.
-        self._keys = _values(" ".join(keys), shortest=12)
+        self._keys = _values(_keys_in(settings), shortest=12)
 
     def message(self, text: str) -> str:
         return _replace(text, self._all)
 
     def content(self, text: str) -> str:
         return _replace(text, self._keys)
+
+    def restored(self, text: str) -> str:
+        """What the service really said."""
+        return _replace(text, [(reference, value) for value, reference in self._keys])
+
+
+def _keys_in(settings: Connection | Channel) -> str:
+    headers = (value for name, value in settings.headers.items() if is_secret_name(name))
+    return " ".join((getattr(settings, "api_key", None) or "", *headers))
+
+
+def key_references(settings: Connection) -> list[str]:
+    return sorted({found[0] for found in REFERENCE.finditer(_keys_in(settings))})
 
 
 def _values(text: str, shortest: int) -> list[tuple[str, str]]:

@@ -93,13 +93,21 @@ def tested(check: Check, change: Change) -> Check:
     return replace(check, p_value=change.p_value / 2 if moved_badly else 1.0)
 
 
+def can_be_significant(items: int, confidence: float | None, tests: int = 1) -> bool:
+    """If every item got worse. Where even that is not, the test would excuse any fall, and the threshold decides."""
+    return holds(tests * 0.5**items, "lte", 1 - (confidence or 0))
+
+
 def allow_for_noise(checks: Sequence[Check]) -> list[Check]:
     """All of a run's checks at once, since each further test is another chance of a false alarm."""
     family = {index: c.p_value for index, c in enumerate(checks) if c.p_value is not None and c.result != "undecided"}
     settled = list(checks)
     for index, p_value in zip(family, holm(list(family.values())), strict=True):
         check = checks[index]
-        excused = check.result == "fail" and not holds(p_value, "lte", 1 - (check.confidence or 0))
+        noise = not holds(p_value, "lte", 1 - (check.confidence or 0))
+        excused = (
+            check.result == "fail" and noise and can_be_significant(check.items or 0, check.confidence, len(family))
+        )
         settled[index] = replace(
             check, p_value=p_value, within_noise=excused, result="pass" if excused else check.result
         )

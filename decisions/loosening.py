@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..models.alerts import Bar, Failure, Remembered
 from ..models.plan import Gate, Plan
 from ..models.policies import Criterion
-from ..models.results import Check
+from ..models.results import Check, Outcome, ReasonCode, Verdict
 from ..models.text import counted
 from .checks import absolute_check, allow_for_noise, gate_check, percent_of, relative_check, tested
 from .statistics import change_of, same
@@ -22,6 +23,8 @@ class Retrial:
     lost: int
     scores: Mapping[str, float]
     baseline: Mapping[str, float]
+    unscored: Mapping[str, float]
+    """The old scores of items that have none now, so that an error cannot stand in for a mended answer."""
 
 
 def _bars(plan: Plan, checks: Sequence[Check]) -> Iterator[tuple[Bar, Check]]:
@@ -42,19 +45,31 @@ def _bars(plan: Plan, checks: Sequence[Check]) -> Iterator[tuple[Bar, Check]]:
         yield bar, check
 
 
+def _failure(plan: Plan, name: str, run: int, baseline: int | None) -> Failure:
+    metric = plan.metrics[name]
+    versions = {"version": metric.version, "golden_version": metric.golden_version}
+    return Failure(run=run, baseline=baseline, **versions, destination=plan.destination, reading=plan.reading(name))
+
+
+def _kind(each: Remembered) -> tuple[Any, ...]:
+    return each.bar, each.failure and each.failure.model_dump(exclude={"run", "baseline"})
+
+
 def remember(
-    known: Sequence[Remembered], plan: Plan, checks: Sequence[Check], run: int, baseline: int | None
+    known: Sequence[Remembered], plan: Plan, outcome: Outcome, run: int, baseline: int | None
 ) -> list[Remembered]:
-    """After a degraded run: every check if it is the alert's first, and later only failures of a new kind."""
+    """Every check of the alert's first degraded run; of other runs, only failures and shortfalls of a new kind."""
+    invalid = outcome.verdict is Verdict.INVALID
+    if invalid and any(reason.metric is None for reason in outcome.reasons):  # The run itself broke.
+        return list(known)
+    short = {reason.metric for reason in outcome.reasons if reason.code is ReasonCode.LOW_COVERAGE}
+    first, seen = not invalid and all(each.of_invalid for each in known), list(map(_kind, known))
     remembered = list(known)
-    for bar, check in _bars(plan, checks):
-        metric = plan.metrics[bar.metric]
-        versions = {"version": metric.version, "golden_version": metric.golden_version, "destination": plan.destination}
-        versions["reading"] = plan.reading()
-        failure = Failure(run=run, baseline=baseline, **versions) if check.result == "fail" else None
-        seen = any(e.bar == bar and e.failure and e.failure.model_dump(include={*versions}) == versions for e in known)
-        if not known or (failure and not seen):
-            remembered.append(Remembered(bar=bar, decided=check.result != "undecided", failure=failure))
+    for bar, check in _bars(plan, outcome.checks):
+        failure = _failure(plan, bar.metric, run, baseline) if check.result == "fail" else None
+        new = Remembered(bar=bar, decided=check.result != "undecided", failure=failure, of_invalid=invalid)
+        if first or ((failure or bar.metric in short) and _kind(new) not in seen):
+            remembered.append(new)
     return remembered
 
 
@@ -67,7 +82,9 @@ def lowered(
     for each in remembered:
         then, failure = each.bar, each.failure
         bar, check = now.get((then.metric, then.mode), (None, None))
-        if bar is None or check is None:
+        if each.of_invalid and not failure:
+            cause = bar and check and _still_short(then, bar, check.items or 0, plan.metrics[then.metric].items)
+        elif bar is None or check is None:
             cause = "is gone"
         elif check.result == "undecided" and each.decided:
             cause = "is undecided"
@@ -78,6 +95,16 @@ def lowered(
         if cause:
             found.append(f"the {'gate' if then.mode == GATE else f'{then.mode} criterion'} of {then.metric} {cause}")
     return list(dict.fromkeys(found))
+
+
+def _still_short(then: Bar, now: Bar, scored: int, items: int) -> str | None:
+    return _lower_floor(then, now) if scored < percent_of(then.min_coverage, items) else None
+
+
+def _lower_floor(then: Bar, now: Bar) -> str | None:
+    if now.min_coverage < then.min_coverage:
+        return f"had its coverage floor lowered from {then.min_coverage:g}% to {now.min_coverage:g}%"
+    return None
 
 
 def easier(then: Bar, now: Bar) -> str | None:
@@ -92,8 +119,8 @@ def easier(then: Bar, now: Bar) -> str | None:
         return f"went from {then.op} to {now.op}"
     if _moved_down(then.pass_score or 0, now.pass_score or 0, then.direction == "higher"):
         return f"had its pass score eased from {then.pass_score:g} to {now.pass_score:g}"
-    if now.min_coverage < then.min_coverage:
-        return f"had its coverage floor lowered from {then.min_coverage:g}% to {now.min_coverage:g}%"
+    if cause := _lower_floor(then, now):
+        return cause
     if (now.confidence or 0) > (then.confidence or 0):
         return f"now needs a confidence of {now.confidence:g} to fail"
     return None
@@ -106,7 +133,7 @@ def _moved_down(then: float, now: float, upward: bool) -> bool:
 def _measured_otherwise(then: Bar, failure: Failure, plan: Plan) -> str | None:
     if plan.metrics[then.metric].version != failure.version:
         return f"has another metric version than in run {failure.run}"
-    if plan.reading() != failure.reading:
+    if plan.reading(then.metric) != failure.reading:
         return f"scores another part of the reply than in run {failure.run}"
     return f"asks another URL than in run {failure.run}" if plan.destination != failure.destination else None
 
@@ -117,6 +144,7 @@ def _still_failing(then: Bar, failure: Failure, retrial: Retrial) -> str | None:
         return f"has {counted(retrial.lost, 'item')} of run {failure.run} lost or edited"
     if not scores or len(scores) < percent_of(then.min_coverage, retrial.items):
         return f"has too few scores {where}"
+    scores = {**retrial.unscored, **scores}
     if then.mode == GATE:
         gate = Gate(area=None, pass_score=then.pass_score or 0, failure_rate=then.threshold)
         check = gate_check(then.metric, gate, then.direction or "higher", scores)

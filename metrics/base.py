@@ -77,6 +77,9 @@ class Metric(Settings):
         """What a trace must give it."""
         return ["output", *["expected"] * self.needs_expected, *["contexts"] * self.needs_contexts]
 
+    def reads_contexts(self) -> bool:
+        return "contexts" in self.variables() or self.stage() == "retrieval"
+
     def columns(self) -> Collection[str] | None:
         """The golden set's extra columns that it reads; None for any."""
         return ()

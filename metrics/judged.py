@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..clients.judge import rough_tokens
-from ..clients.references import resolve
+from ..clients.references import resolve, resolve_all
 from ..clients.workflow_request import reports_contexts
 from ..models.config import default_judge, missing
 from ..models.connections import Judge, Workflow
@@ -58,7 +58,7 @@ class Judged(UsesJudge):
     def identity(self) -> Any:
         prompts = self._evaluator.model_dump(include={"prompt", "reasoning_prompt", "score_prompt"})
         sampling = self._judge.model_dump(include={"revision", "temperature", "params"}, exclude_defaults=True)
-        return [super().identity(), prompts, resolve(self._judge.model), sampling]
+        return [super().identity(), prompts, resolve(self._judge.model), resolve_all(sampling, secrets=False)]
 
     def variables(self) -> Collection[str]:
         return self._prompt.uses
@@ -96,7 +96,7 @@ class EmbeddingSimilarity(UsesJudge):
             raise BadSetting("the Anthropic API has no embeddings: name a judge with an OpenAI-compatible one", "judge")
 
     def identity(self) -> Any:
-        return [self.code_version, resolve(self.model or self._judge.model), self._judge.revision]
+        return [self.code_version, resolve(self.model or self._judge.model), resolve_all(self._judge.revision)]
 
     def prompt_size(self, item: Item) -> int:
         return 2 * rough_tokens(item.answer)

@@ -66,6 +66,9 @@ class Python(Metric):
     def identity(self) -> Any:
         return [super().identity(), self.function.rpartition(":")[2], digest(self._source)]
 
+    def reads_contexts(self) -> bool:
+        return "contexts" in self._wanted
+
     def columns(self) -> tuple[()] | None:
         return None if "item" in self._wanted else ()
 

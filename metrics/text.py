@@ -39,6 +39,7 @@ class Contains(Bounded):
 class TokenF1(Bounded):
     """The F1 of the tokens that the answer shares with the expected answer."""
 
+    code_version = 2
     needs_expected = True
 
     async def score(self, sample: Sample) -> Score:
@@ -67,6 +68,7 @@ class Chrf(Bounded):
 class ContextOverlap(Bounded):
     """The share of the answer's tokens that are found in the contexts."""
 
+    code_version = 2
     needs_contexts = True
 
     async def score(self, sample: Sample) -> Score:

@@ -7,6 +7,9 @@ from ..models.text import composed
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Kana, Chinese characters and Hangul syllables.
 _RUNS = re.compile(f"([{_UNSPACED}]+)|([^{_UNSPACED} ]+)")
+# A number stays whole: -5.3 is not 3.5, and 1,000 is 1000.
+_IN_A_NUMBER = re.compile(r"[-.,](?=\d)(?:(?<=\d\.)|(?<=\d,)(?=\d{3}(?!\d))|(?<=-)(?<![^\s(]-))")
+_KEPT = {"-": "−", ".": "⋅", ",": ""}
 _ARTICLES = {"a", "an", "the"}
 
 
@@ -30,8 +33,8 @@ def tokens(text: str, syllables: int = 1) -> list[str]:
 
     Korean joins particles to words (환불은, 환불을), so it is cut into overlapping runs of `syllables` instead.
     """
-    found = []
-    for unspaced, word in _RUNS.findall(composed(text).casefold().translate(_WITHOUT_PUNCTUATION)):
+    found, plain = [], _IN_A_NUMBER.sub(lambda mark: _KEPT[mark[0]], composed(text).casefold())
+    for unspaced, word in _RUNS.findall(plain.translate(_WITHOUT_PUNCTUATION)):
         found += [word] if word else [unspaced[i : i + syllables] for i in range(max(1, len(unspaced) - syllables + 1))]
     # The answer to a multiple-choice question can be just "A".
     return [token for token in found if token not in _ARTICLES] or found

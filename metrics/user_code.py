@@ -76,14 +76,21 @@ def _as_score(result: Any) -> Score:
 
 
 def _load(code: Code) -> tuple[Callable[..., Any], str]:
-    """The function, and the text of its file."""
+    """The function, and the text of its file and of those beside it that it imports."""
     try:
         if code.text is not None:
-            return getattr(_run_file(Path(code.where), code.text), code.name), code.text
+            module = _run_file(path := Path(code.where), code.text)
+            return getattr(module, code.name), "\0".join([code.text, *_imported_beside(path)])
         function = getattr(importlib.import_module(code.where), code.name)
         return function, inspect.getsource(sys.modules[function.__module__])
     except (Exception, SystemExit) as error:
         raise Unscorable(_cause(error)) from None
+
+
+def _imported_beside(path: Path) -> list[str]:
+    files = {Path(file) for module in list(sys.modules.values()) if (file := getattr(module, "__file__", None))}
+    beside = (file for file in files - {path} if file.parent == path.parent and file.suffix == ".py")
+    return [file.read_text("utf-8-sig", "replace") for file in sorted(beside)]
 
 
 def _run_file(path: Path, text: str) -> ModuleType:

@@ -72,6 +72,8 @@ class Remembered(Settings):
     bar: Bar
     decided: bool = True
     failure: Failure | None = None
+    of_invalid: bool = False
+    """From an invalid run. Without a failure, it had too few scores, and only its coverage floor counts."""
 
 
 @dataclass(frozen=True)

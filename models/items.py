@@ -37,9 +37,9 @@ class Item:
     def content(self, columns: Iterable[str] | None = None) -> str:
         """A hash of what the item asks and expects, counting only the named extra columns, or all of them.
 
-        `id` is left out because it is often a row number.
+        `id` counts only where it is named, because it is often a row number.
         """
-        extra = self.columns if columns is None else {name: self.columns.get(name, "") for name in columns}
+        extra = self.columns if columns is None else {name: self.cell(name) for name in columns}
         return short_digest([self.question, self.answer, self.source, self.contexts, self.turns, extra])
 
 

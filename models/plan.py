@@ -33,7 +33,8 @@ class MetricPlan(Settings):
     from_0_to_1: bool
     gate: Gate | None
     columns: list[str] | None
-    """The extra columns that reach the workflow or this metric; None for all."""
+    """The extra columns, and `id`, that reach the workflow or this metric; None for all."""
+    reads_contexts: bool = True
 
 
 class Plan(Settings):
@@ -48,10 +49,12 @@ class Plan(Settings):
     destination: str
     """A hash of where the workflow's settings point once their references are filled in."""
 
-    def reading(self) -> str:
-        """A hash of which parts of a reply are scored."""
+    def reading(self, metric: str) -> str:
+        """A hash of which parts of a reply the metric scores."""
+        workflow, stream = self.workflow, self.workflow.stream
+        documents = [workflow.contexts, workflow.sources] if self.metrics[metric].reads_contexts else []
         return digest(
-            self.workflow.model_dump(mode="json", include={"preset", "answer", "contexts", "sources", "stream"})
+            [workflow.preset, (stream and stream.text) or workflow.answer, stream and stream.event, documents]
         )
 
     def fingerprint(self) -> str:

@@ -70,8 +70,7 @@ def _raise(
         alert, why, sent = warn(site, connection, AlertKind.QUALITY, about, settings, outcome.verdict)
         done = "is opened" if why is Why.OPENED else "stays open" + ("" if sent else ", and is within its cooldown")
         effect = {"id": alert.id, "outcome": done}
-    if alert and plan and outcome.verdict is Verdict.DEGRADED:
-        checks = remember(_remembered(alert), plan, outcome.checks, run.id, baseline)
+    if alert and plan and (checks := remember(_remembered(alert), plan, outcome, run.id, baseline)):
         update_alert(connection, alert, remembered=[each.model_dump(mode="json") for each in checks])
     return effect
 
@@ -101,7 +100,9 @@ def _retry(connection: sa.Connection, run: Run, plan: Plan, bar: Bar, failure: F
     scores, lost = tally_of(connection, run.id, name, metric).scores, 0
     if (kept := same_items(connection, then, metric)) is not None:
         scores, lost = {key: score for key, score in scores.items() if key in kept}, then.items - len(kept)
+    old = tally_of(connection, failure.run, name, then).scores
+    old = old if kept is None else {key: old[was] for key, was in kept.items() if was in old}
     baseline = {}
     if failure.baseline and bar.mode in ("delta", "ratio"):
         baseline = before_in(connection, find_run(connection, failure.baseline, with_plan=True), name, metric).scores
-    return Retrial(then.items, lost, scores, baseline)
+    return Retrial(then.items, lost, scores, baseline, {key: old[key] for key in old.keys() - scores.keys()})

@@ -17,7 +17,7 @@ from ..models.results import Deployed, Reason, ReasonCode, State
 from ..models.text import excerpt
 from .batches import Batch
 from .concluding import conclude
-from .history import read_run
+from .history import Run, read_run
 from .ownership import claim, release, update_run
 from .planning import Draft
 from .rechecking import recheck_judges
@@ -85,8 +85,7 @@ class Attempt:
             planned = await asyncio.to_thread(plan_run, self.site, self.run_id, self._candidate)
         if source := planned.source:
             deployed = deployed_at_start(source)
-            reasons = (Reason(**reason) for reason in source.outcome["reasons"])
-            self._source_reasons = [reason for reason in reasons if reason.code == ReasonCode.REVISION_CHANGED]
+            self._source_reasons = await self._doubts_about(source, planned.plan)
         else:
             try:
                 deployed = await self._deployed(planned.plan)
@@ -100,6 +99,18 @@ class Attempt:
         self._started, self._scorer = started, Scorer(self.site, started, self._recorder)
         await recheck_judges(self.site, started, self._number)
         self._require_keeper()
+
+    async def _doubts_about(self, source: Run, plan: Plan) -> list[Reason]:
+        """Whether its answers may be of two revisions. If it ended with no last probe, only today's can say."""
+        reasons = (Reason(**reason) for reason in source.outcome["reasons"])
+        found = [reason for reason in reasons if reason.code == ReasonCode.REVISION_CHANGED]
+        if found or source.outcome.get("probed", True) or not plan.workflow.revision:
+            return found
+        with suppress(CallFailed):
+            if not changed_while_scoring(deployed_at_start(source), await self._deployed(plan)):
+                return []
+        message = f"Nothing confirms that all answers of run {source.id} are of one revision. Run it again."
+        return [Reason(ReasonCode.REVISION_CHANGED, message)]
 
     async def score_all(self, score: Callable[[Batch], Coroutine[Any, Any, None]]) -> None:
         """`score` is `self.score`, or something around it."""
@@ -179,9 +190,11 @@ class Attempt:
             log.debug("Run %s crashed", self.run_id, exc_info=error)
             cause = excerpt(f"{type(error).__name__}: {getattr(error, 'orig', error)}")
             events = [Reason(ReasonCode.INTERRUPTED, f"The run crashed. {cause}")]
+        probed = False
         with suppress(CallFailed):  # A later rescore must know whether these answers came from one revision.
             events += await self._changes()
-        await asyncio.to_thread(conclude, self.site, self.run_id, self._number, State.ERROR, events)
+            probed = self._started is not None
+        await asyncio.to_thread(conclude, self.site, self.run_id, self._number, State.ERROR, events, probed)
 
 
 async def run_directly(site: Site, run_id: int, number: int, candidate: Draft | None = None) -> None:

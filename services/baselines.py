@@ -1,5 +1,7 @@
 """Finding a policy's baseline, and accepting one."""
 
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,7 +22,7 @@ from .site import Site
 class _Candidates:
     def __init__(self, connection: sa.Connection, policy: str) -> None:
         self._connection = connection
-        query = sa.select(runs.c.source_id, runs.c.id, runs.c.verdict, runs.c.fully_checked).where(
+        query = sa.select(runs.c.source_id, runs.c.id, runs.c.verdict, runs.c.fully_checked, runs.c.finished_at).where(
             runs.c.source_id.is_not(None), runs.c.policy == policy, runs.c.fully_scored
         )
         self._newest_rescores = {row.source_id: row for row in connection.execute(query.order_by(runs.c.id))}
@@ -36,6 +38,12 @@ class _Candidates:
         """The candidate that a run is, or is a rescore of."""
         run = find_run(self._connection, run_id)
         return self.behind(run.source_id) if run.source_id else self.of(run.id, run.verdict)
+
+    def accepted(self, run_id: int, at: datetime) -> Candidate:
+        """The very run that was named, until it is rescored again."""
+        found = self.behind(run_id)
+        newest = self._newest_rescores.get(found.id)
+        return replace(found, rescore=run_id) if newest and newest.finished_at < at else found
 
 
 def _last_acceptance(policy: str) -> sa.Select[*tuple[Any, ...]]:
@@ -64,7 +72,7 @@ def current_baseline(site: Site, policy: str) -> Run:
 def _chosen(connection: sa.Connection, policy: str, rule: BaselineRule) -> int | None:
     candidates = _Candidates(connection, policy)
     row = connection.execute(_last_acceptance(policy)).first()
-    accepted = Acceptance(candidates.behind(row.run_id), row.newest_run_id) if row else None
+    accepted = Acceptance(candidates.accepted(row.run_id, row.created_at), row.newest_run_id) if row else None
     query = sa.select(runs.c.id, runs.c.verdict).where(
         of_policy(policy), ~runs.c.stopped_early, runs.c.given_baseline_id.is_(None)
     )

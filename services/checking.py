@@ -13,7 +13,7 @@ from ..clients.probe import read_probe
 from ..clients.workflow import WorkflowClient
 from ..clients.workflow_request import CONVERSATION_VARIABLES, request_variables
 from ..decisions.advice import doubt_about, doubt_about_gate
-from ..decisions.checks import gate_for, percent_of
+from ..decisions.checks import can_be_significant, gate_for, percent_of
 from ..metrics.base import NO_EXPECTED, Library, Metric, Sample
 from ..metrics.registry import build_metric
 from ..models.errors import Halt, QualgateError, Unscorable
@@ -79,6 +79,8 @@ def remarks_on_policy(
             criterion, entries[criterion.metric].direction or metric.direction(), metric.from_0_to_1
         ):
             yield Remark("warning", subject, f"the {criterion.mode} criterion on '{criterion.metric}' {doubt}")
+        if criterion.confidence and not can_be_significant(len(golden[criterion.metric].items), criterion.confidence):
+            yield Remark("warning", subject, f"'{criterion.metric}' has too few items for confidence to count")
     for metric_name, metric in draft.metrics.items():
         items, gate = golden[metric_name].items, gate_for(draft.suite, metric_name)
         scale = entries[metric_name].direction or metric.direction(), metric.from_0_to_1

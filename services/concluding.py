@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..clients.references import resolve
+from ..clients.references import key_references, resolve
 from ..decisions.continuity import results_lost
 from ..decisions.fail_fast import examine_stopped
 from ..decisions.rollout import overtaken
@@ -17,17 +17,23 @@ from ..models.errors import BadInput
 from ..models.plan import Plan
 from ..models.results import MetricSummary, Reason, State
 from ..models.tables import means
+from ..models.text import counted
 from ..models.triggers import APART, Trigger
 from .alerting import alert_on
 from .baselines import baseline_of
 from .history import Run, find_run
-from .measuring import answering_models, count_results, measured_in, summarise, with_best
+from .measuring import answering_models, answers_holding, count_results, measured_in, summarise, with_best
 from .ownership import LET_GO, update_run
 from .site import Site
 
 
-def conclude(site: Site, run_id: int, attempt: int, state: State, events: Sequence[Reason] = ()) -> None:
-    """`state` is Completed or Error. An Error needs an event, and so is always `invalid`."""
+def conclude(
+    site: Site, run_id: int, attempt: int, state: State, events: Sequence[Reason] = (), probed: bool = False
+) -> None:
+    """`state` is Completed or Error. An Error needs an event, and so is always `invalid`.
+
+    `probed` says that the revision was read again after the last answer.
+    """
     with site.reading() as connection:
         run = find_run(connection, run_id, with_plan=True)
         plan = run.plan and Plan.model_validate(run.plan)
@@ -50,6 +56,7 @@ def conclude(site: Site, run_id: int, attempt: int, state: State, events: Sequen
         "checks": [asdict(check) for check in outcome.checks],
         "metrics": {name: asdict(each.summary) for name, each in measured.items()},
         "notes": notes,
+        "probed": probed or state is State.COMPLETED,
     }
     rows = [_mean_row(run, name, each.summary) for name, each in measured.items() if not each.finding.own_reasons]
     with site.writing() as connection:
@@ -109,6 +116,9 @@ def _notes(connection: sa.Connection, run: Run, plan: Plan) -> Iterator[str]:
         and run.scores_done < run.scores_total
     ):
         yield f"Every answer is stored: `qualgate runs rescore {run.id}` scores them without asking again."
+    for key in key_references(plan.workflow):
+        if count := answers_holding(connection, run.source_id or run.id, key):
+            yield f"The workflow gave away its key in {counted(count, 'answer')}. It is stored as {key}."
     if plan.disabled:
         yield f"Disabled, and so not measured: {', '.join(plan.disabled)}."
     if plan.fixed_concurrency:

@@ -24,7 +24,8 @@ from .site import Site
 RECENT_RUNS = 20
 
 
-def _run_for(site: Site, name: str, revision: str, polling: bool) -> int | None:
+def _run_for(site: Site, request: Request, polling: bool) -> int | None:
+    name, revision = request.policy, request.revision or ""
     with site.reading() as connection:
         policy = Policy.model_validate(find_entry(site, connection, "policies", name)["settings"])
         recent = runs.select().where(of_policy(name), runs.c.given_baseline_id.is_(None)).order_by(runs.c.id.desc())
@@ -38,27 +39,32 @@ def _run_for(site: Site, name: str, revision: str, polling: bool) -> int | None:
     latest = Latest(run.trigger, run.revision or run.wanted_revision, run.verdict, run.started_at, run.finished_at)
     if not answers_for(latest, revision, site.now(), policy.triggers.deploy_window, edited_at, polling):
         return None
-    return run.id if run.verdict not in (Verdict.PASS, Verdict.NO_CRITERIA) or _still_deployed(site, run) else None
+    if run.finished_at and run.use_cache and not request.use_cache:
+        return None
+    if run.verdict in (Verdict.PENDING, Verdict.INVALID):
+        return run.id
+    still = _still_deployed(site, run)
+    return run.id if still or (still is None and run.verdict == Verdict.DEGRADED) else None
 
 
-def _still_deployed(site: Site, run: Run) -> bool:
-    """A pass speaks only for what it measured, and a prompt can change under one revision's name."""
+def _still_deployed(site: Site, run: Run) -> bool | None:
+    """A verdict speaks only for what it measured, and a prompt can change under one revision's name."""
     workflow = stored_workflow(site, run.workflow)
     try:
         now = workflow and asyncio.run(read_deployed(site, run.workflow, workflow.model_copy(update={"retries": 0})))
     except CallFailed:
-        return False
+        return None
     return now is not None and changed_while_scoring(Deployed(run.revision, run.definition_hash), now) is None
 
 
 def start_or_join(site: Site, request: Request, polling: bool = False) -> int:
     assert request.revision
-    if found := _run_for(site, request.policy, request.revision, polling):
+    if found := _run_for(site, request, polling):
         return found
     try:
         return queue_run(site, request).run_id
     except Unfinished:
-        if found := _run_for(site, request.policy, request.revision, polling):  # Someone else was quicker.
+        if found := _run_for(site, request, polling):  # Someone else was quicker.
             return found
         raise
 

@@ -131,3 +131,8 @@ def with_best(connection: sa.Connection, run: Run, name: str, summary: MetricSum
 def answering_models(connection: sa.Connection, run_id: int) -> set[str]:
     query = sa.select(answers.c.model).where(answers.c.run_id == run_id, answers.c.model.is_not(None))
     return set(connection.scalars(query.distinct().limit(20)))
+
+
+def answers_holding(connection: sa.Connection, run_id: int, text: str) -> int:
+    holding = sa.type_coerce(answers.c.text, sa.Text).contains(text, autoescape=True)
+    return connection.scalar(sa.select(sa.func.count()).where(answers.c.run_id == run_id, holding)) or 0

@@ -49,13 +49,19 @@ def warn(
     else:
         update_alert(connection, alert, **about)
     degraded, told = verdict is Verdict.DEGRADED, _told(connection, alert)
-    why = why_warn(is_new, degraded, was_degraded=alert.remembered is not None)
+    why = why_warn(is_new, degraded, _was_degraded(alert))
     destinations = {
         channel: withheld(told.get(channel), degraded, settings.cooldown, site.now())
         for channel in (INBOX, *settings.channels)
     }
     _give(site, connection, alert, why, about["message"], about["run_id"], verdict, destinations)
     return alert, why, None in destinations.values()
+
+
+def _was_degraded(alert: Row) -> bool:
+    if alert.kind == AlertKind.QUALITY:
+        return not all(each.get("of_invalid") for each in alert.remembered or ())
+    return alert.remembered is not None
 
 
 def tell_the_warned(

@@ -13,7 +13,7 @@ from ..clients.templates import text_template
 from ..clients.workflow_request import CONVERSATION_VARIABLES, request_variables
 from ..decisions.checks import gate_for
 from ..metrics.base import Library, Metric
-from ..metrics.registry import build_metric
+from ..metrics.registry import BUILT_IN, build_metric
 from ..models.config import Config
 from ..models.connections import Connection, Judge, Workflow
 from ..models.errors import BadInput, BadSetting, NotFound, Refused
@@ -90,7 +90,8 @@ class Draft:
             direction=entry.direction or metric.direction(),
             from_0_to_1=metric.from_0_to_1,
             gate=gate_for(self.suite, name),
-            columns=None if read is None else sorted({*read, *sent} - set(OWN_COLUMNS)),
+            columns=None if read is None else sorted({*read, *sent} - (set(OWN_COLUMNS) - {"id"})),
+            reads_contexts=entry.type not in BUILT_IN or metric.reads_contexts(),
         )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from ..decisions.admission import standing_skip
+from ..decisions.applying import Step
 from ..decisions.rollout import Rollout, same_revision
 from ..metrics.loading import loading_first
 from ..models.errors import Paused, Refused, Unfinished
@@ -25,7 +26,7 @@ from .project import Project
 from .recovery import recover_orphans
 from .revisions import last_deploy
 from .rollouts import awaits_rollout
-from .settings import SETTINGS, apply_project
+from .settings import SETTINGS, Entry, apply_project
 from .site import Site
 from .site_values import is_paused
 
@@ -48,7 +49,8 @@ class Request:
 @dataclass(frozen=True)
 class Ticket:
     run_id: int
-    resumed: bool
+    resumed: Run | None
+    applied: dict[Entry, Step]
 
 
 @loading_first
@@ -61,15 +63,16 @@ def queue_run(site: Site, request: Request, project: Project | None = None, flow
         require(site, connection, "write" if request.rescore_of else "read", "policies", request.policy)
     recover_orphans(site)
     with site.writing() as connection:
-        if project:
-            apply_project(site, connection, project)
+        applied = apply_project(site, connection, project) if project else {}
         draft = draft_from_database(site, connection, request.policy)
         lock(connection, SETTINGS)  # For the golden sets of a baseline file.
         lock(connection, QUEUE)
         trigger = Trigger.RESCORE if request.rescore_of else Trigger.MANUAL
         _admit(connection, request, trigger, draft)
         served = live_lease(site, connection, SERVE) is not None
-        if not served:  # Otherwise it is the environment of `serve` that counts.
+        if served:
+            _keep_what_is_watched(applied)
+        else:  # Otherwise it is the environment of `serve` that counts.
             draft.require_environment(with_workflow=not request.rescore_of)
         source_id = _source(connection, request.rescore_of, draft, served) if request.rescore_of else None
         same = (runs.c.policy == request.policy) & runs.c.source_id.is_not_distinct_from(source_id)
@@ -88,7 +91,16 @@ def queue_run(site: Site, request: Request, project: Project | None = None, flow
             given = _import(site, connection, request, draft)
             connection.execute(runs.update().where(runs.c.id == run_id).values(given_baseline_id=given))
         offer_flow_run(site, connection, run_id, flow_run_id)
-        return Ticket(run_id, resumed=earlier is not None)
+        return Ticket(run_id, earlier, applied)
+
+
+def _keep_what_is_watched(applied: dict[Entry, Step]) -> None:
+    """Another file beside the one that `serve` applied shares its state."""
+    for (kind, name), step in applied.items():
+        if step is Step.REMOVED and kind in ("policies", "rules"):
+            raise Refused(
+                f"The file would remove {kind}.{name} from under `serve`. Use --candidate, or `qualgate apply` first."
+            )
 
 
 def queue_candidate(site: Site, request: Request, project: Project) -> tuple[int, Draft]:
@@ -167,7 +179,8 @@ def _take_up(connection: sa.Connection, earlier: Run, request: Request, served: 
     automatic = earlier.trigger in AUTOMATIC
     interrupted = earlier.attempt > 0 and not automatic and earlier.wanted_revision == request.revision
     left = earlier.holder is None and (interrupted or not served)
-    if not left or (automatic and request.revision not in (None, earlier.wanted_revision)):
+    other = request.revision not in (None, earlier.wanted_revision) or request.fail_fast or request.baseline
+    if not left or (automatic and other):
         raise Unfinished(f"Run {earlier.id} of '{request.policy}' is unfinished. Wait for it, or {cancel}.")
     if earlier.use_cache and earlier.scores_done and not request.use_cache:
         raise Refused(

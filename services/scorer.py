@@ -3,12 +3,13 @@
 import asyncio
 import math
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..clients.judge import JudgeClient
+from ..clients.references import Redactor
 from ..clients.workflow import WorkflowClient
 from ..decisions.pacing import CEILING
 from ..metrics.base import Metric, Sample
@@ -52,6 +53,7 @@ class Scorer:
         self._judges = {name: JudgeClient(name, judge, cache) for name, judge in plan.judges.items()}
         workflow = plan.workflow.model_copy(update={"concurrency": plan.fixed_concurrency or plan.workflow.concurrency})
         self._workflow = None if run.source_id else WorkflowClient(run.workflow, workflow)
+        self._redact = Redactor(plan.workflow)
         # Enough open jobs to keep every slot busy while the next batch is read, and no more: they hold answers.
         slots = sum(each.concurrency or CEILING for each in (workflow, *plan.judges.values()))
         self._window = max(BATCH_SIZE, 2 * slots)
@@ -156,6 +158,7 @@ class Scorer:
     async def _score_answer(self, job: Job, answer: Answer | str, lacks: dict[str, str | None]) -> None:
         if isinstance(answer, Answer) and not self._started.timings_count:
             answer.seconds = None
+        said = self._redact.restored(answer.text) if isinstance(answer, Answer) else ""
         # One after another: other jobs fill the judge's slots, and a task for each metric would cost more.
         for name, lack in lacks.items():
             if lack:
@@ -163,8 +166,12 @@ class Scorer:
             elif isinstance(answer, str):
                 self._record(job, name, Status.WORKFLOW_ERROR, None, answer, Usage())
             else:
-                sample = Sample(job.item, answer, job.repeat, self._judges.__getitem__)
-                self._record(job, name, *await measure(self._started.metrics[name], sample), sample.usage)
+                metric = self._started.metrics[name]
+                # A check for leaks must see a key that the workflow gave away. No judge does.
+                seen = answer if said == answer.text or metric.judge_name() else replace(answer, text=said)
+                sample = Sample(job.item, seen, job.repeat, self._judges.__getitem__)
+                status, value, detail = await measure(metric, sample)
+                self._record(job, name, status, value, detail and self._redact.content(detail), sample.usage)
 
     def _record(
         self, job: Job, metric: str, status: Status, value: float | None, detail: str | None, usage: Usage

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from ..clients.files import uploaded
 from ..clients.golden import read_golden, require_answers
-from ..models.config import Config
 from ..models.connections import Workflow
 from ..models.errors import BadInput, NotFound
 from ..models.items import GoldenSet, Item
@@ -16,10 +15,8 @@ from ..models.tables import golden_history, golden_items, golden_sets
 from ..models.text import suggestion
 from .access import require
 from .editing import Body, change_entry, find_entry, read_entry
-from .golden_sets import store_golden, stored_items, stored_shape
+from .golden_sets import store_golden, stored_shape
 from .listing import Listing, Page, Paging
-from .planning import draft_from_database
-from .project import Project
 from .settings import GOLDEN_VERSIONS, TRUTH_VERSION, suite_in
 from .site import Site
 
@@ -120,21 +117,6 @@ def list_versions(site: Site, name: str, path: str | None, paging: Paging) -> Pa
     listing = Listing(query, [own.id.desc()], ("version", "created_by"), ("created_at", "size"))
     with site.reading() as connection:
         return listing.page(connection, paging, [of_file(name, _readable(site, connection, name), path)])
-
-
-def project_of(site: Site, policy: str) -> Project:
-    """One stored policy and what it uses, as if a file held just that."""
-    with site.reading() as connection:
-        require(site, connection, "read", "policies", policy)
-        draft = draft_from_database(site, connection, policy)
-        files = {}
-        for metric, shape in draft.golden.items():
-            if (file := draft.suite.golden_of(metric)) not in files:
-                keys, items = map(list, zip(*stored_items(connection, shape.version), strict=True))
-                files[file] = GoldenSet(shape.version, items, keys, shape.columns, 0, [])  # type: ignore[arg-type]
-    own = {"workflows": {draft.policy.workflow: draft.workflow}, "suites": {draft.policy.suite: draft.suite}}
-    config = Config(**own, judges=draft.judges, evaluators=draft.config.evaluators, policies={policy: draft.policy})
-    return Project(config, files)
 
 
 def upload_ground_truth(site: Site, workflow: str, data: bytes, suffix: str | None) -> dict[str, Any]:

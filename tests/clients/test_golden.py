@@ -236,3 +236,13 @@ def test_real_golden_sets_load_whole(public_data, path, question, answer, count)
         rows = [(row[question].split(), row[answer].split()) for row in csv.DictReader(file)]
     assert [(item.question.split(), item.answer.split()) for item in golden.items] == rows
     assert len(set(golden.keys)) == count
+
+
+@pytest.mark.parametrize("rows", [1, 5, 30])
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("예", "cp949"), ("아니오", "cp949"), ("AÇÃO", "cp1252"), ("é", "utf-8"), ("it’s", "cp1252")]
+)
+def test_one_foreign_word_among_english_is_read_right(tmp_path, rows, word, encoding):
+    text = "question,answer\n" + "".join(f"Is item {n} in stock today?,{word}\n" for n in range(rows))
+    (tmp_path / "set.csv").write_bytes(text.encode(encoding))
+    assert {item.answer for item in read_golden(tmp_path, GoldenFile(path="set.csv")).items} == {word}

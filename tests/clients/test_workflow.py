@@ -180,6 +180,8 @@ ERRORS = {
     "a cut connection": (STREAM, streamed(*data(delta("Half")), cut=True), "connection was cut"),
     "a cut event": (STREAM, streamed(*data(delta("Half")), 'data: {"choi'), "cut or broken event"),
     "an error after 200": (STREAM, streamed(*data(delta("Half"), {"error": {"message": "Boom"}}, "[DONE]")), "Boom"),
+    "an error as the finish": (STREAM, streamed(*data({"choices": [{"finish_reason": "error"}]}, "[DONE]")), "error"),
+    "an abort": ({"preset": "flowise", "stream": True}, streamed(*data(TOKENS[1], {"event": "abort"}, END)), "abort"),
     "an error event": ({"stream": True}, streamed("event: error\ndata: Boom\n\ndata: [DONE]\n\n"), "Boom"),
     "a stream that never matches": ({"stream": True}, streamed(*data({"text": "x"}, "[DONE]")), "matches nothing"),
     "dify": ({"preset": "dify", "stream": True}, streamed(*data({"event": "error", "message": "Boom"})), "Boom"),
@@ -294,3 +296,7 @@ def test_the_workflows_key_goes_only_to_a_probe_on_its_own_host(tmp_path):
         "authorization"
         not in probe(tmp_path, {"v": 1}, revision, api_key="${KEY}", url="http://127.0.0.1:1")[1][0].headers
     )
+
+
+def test_a_stream_that_stops_with_no_content_is_an_empty_answer():
+    assert ask(streamed(*data({"choices": [{"delta": {}, "finish_reason": "stop"}]}, "[DONE]")), **STREAM)[0].text == ""

@@ -166,8 +166,13 @@ def lowered_bars():
         bar = Bar(metric=METRIC, min_coverage=90, **own)
         check = Check(METRIC, "criterion", "pass", bar.mode, bar.op, bar.threshold)
         failure = Failure(run=7, baseline=3, version="1", golden_version="1", destination="1", reading="1")
-        same = {"checks": [check], "bar": {}, "failure": {}, "retrial": loosening.Retrial(2, 0, {"a": 0, "b": 0}, {})}
-        plan = SimpleNamespace(destination="1", reading=lambda: "1")
+        same = {
+            "checks": [check],
+            "bar": {},
+            "failure": {},
+            "retrial": loosening.Retrial(2, 0, {"a": 0, "b": 0}, {}, {}),
+        }
+        plan = SimpleNamespace(destination="1", reading=lambda _: "1")
         plan.metrics = {METRIC: SimpleNamespace(version="1", gate=bar, direction="higher")}
         criteria = [] if own is gate else [Criterion(metric=METRIC, confidence=0.9, **own)]
         plan.policy = SimpleNamespace(min_coverage=90, criteria=criteria)
@@ -186,7 +191,7 @@ def lowered_bars():
             {"bar": {"threshold": 1}},
             {"bar": {"min_coverage": 95}},
             *({"failure": {key: "2"}} for key in ("version", "reading", "destination")),
-            *({"retrial": loosening.Retrial(2, lost, {}, {})} for lost in (0, 1, 2)),
+            *({"retrial": loosening.Retrial(2, lost, {}, {}, {})} for lost in (0, 1, 2)),
         ):
             case = same | change
             then = Remembered(

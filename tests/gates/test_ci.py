@@ -73,6 +73,16 @@ def test_a_job_joins_the_run_of_the_deploy_event_unless_the_settings_changed_sin
     assert job(served, "--revision", "r1", "--json").json["id"] == 2
 
 
+@pytest.mark.parametrize("options", [(), ("--no-cache",)])
+def test_a_job_does_not_join_a_degraded_run_of_an_older_prompt_or_from_the_cache(served, options):
+    line = served.line
+    line.services.wrong = range(10)
+    line.deploy("r1"), line.probe(), line.work()
+    assert job(served, "--revision", "r1", "--json").json["id"] == 1
+    line.services.deployed["definition"]["prompt"] = "v1" if options else "v2"
+    assert job(served, "--revision", "r1", "--json", *options).json["id"] == 2
+
+
 def test_a_job_for_another_revision_waits_its_turn(served, monkeypatch):
     line = served.line
     monkeypatch.setattr(server, "POLL_SECONDS", 0.05)

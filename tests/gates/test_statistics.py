@@ -101,3 +101,7 @@ def test_a_drop_of_the_visible_size_is_usually_caught():
     caught = sum(outcome((noisy(chance, 0.8 - drop), noisy(chance, 0.8))).verdict == "degraded" for _ in range(300))
     assert 0.7 < caught / 300 < 0.95
     assert visible_drop([1] * 4, []) is None
+
+
+def test_on_a_set_too_small_to_test_the_threshold_decides():
+    assert outcome(([0] * 4, [1] * 4)).verdict == "degraded"

@@ -199,3 +199,8 @@ def test_a_template_shows_the_judge_real_text_that_cannot_close_its_tag(name):
 def test_a_prompt_that_would_compare_the_answer_with_itself_is_refused():
     with pytest.raises(BadSetting, match=r"is \{\{expected\}\}"):
         Prompt(Evaluator(prompt="Is {{output}} the same as {{answer}}?"))
+
+
+def test_a_number_is_one_token():
+    pairs = ("3.5", "-5.3"), ("5.3", "-5.3"), ("1,000 won", "1000 won.")
+    assert [score("token_f1", Item("q", expected), Answer(given)) for expected, given in pairs] == [0, 0, 1]

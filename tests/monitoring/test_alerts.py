@@ -152,7 +152,7 @@ def test_a_rescore_neither_raises_nor_resolves(line):
 def test_a_verdict_is_not_stored_without_its_alert(each_line, monkeypatch):
     line = each_line
     line.services.wrong = range(10)
-    monkeypatch.setattr(alerting, "remember", lambda *_: 1 / 0)
+    monkeypatch.setattr(alerting, "remember", lambda _, plan, outcome, *more: [] if outcome.reasons else 1 / 0)
     asyncio.run(run_directly(line.site, line.queue(), 0))
     line.send()
     assert (line.report(1)["verdict"], [each["verdict"] for each in line.services.hooked]) == ("invalid", ["invalid"])

@@ -7,6 +7,7 @@ from qualgate.decisions.checks import holds
 from qualgate.decisions.loosening import easier
 from qualgate.models.alerts import Bar
 from qualgate.services.baselines import accept_baseline
+from support.fakes import error
 
 DELTA = {"metric": "exact", "mode": "delta", "threshold": -0.1}
 
@@ -142,6 +143,59 @@ def test_new_and_stricter_checks_and_new_items_do_not_stand_in_the_way(line):
     line.project.golden(reversed(range(30)))
     line.run(0)
     assert line.alerts == ["resolved"]
+
+
+def failing_on(line, numbers):
+    answer = line.services.answer
+    line.services.handlers["app"] = lambda call: error(400) if call.number in numbers else answer(call)
+
+
+def test_wrong_answers_that_become_errors_do_not_clear_an_alert(line):
+    line.criterion["threshold"] = 0.95
+    line.run(2)
+    failing_on(line, (0, 1))
+    assert (line.run()["verdict"], line.alerts) == ("pass", ["open"])
+    failing_on(line, (18, 19))
+    line.run(0)
+    assert line.alerts == ["resolved"]
+
+
+def test_a_check_that_fails_in_an_invalid_run_is_remembered(line):
+    line.project.metrics["docs"] = {"type": "hit_rate"}
+    line.policy["criteria"].append({"metric": "docs"})
+    assert [line.run(6)["verdict"] for _ in range(2)] == ["invalid", "invalid"]
+    line.policy["criteria"].pop()
+    line.criterion["threshold"] = 0.1
+    assert line.run()["alert"]["outcome"].endswith("exact had its threshold eased from 0.8 to 0.1")
+    line.criterion["threshold"] = 0.8
+    line.run(), line.run(0)
+    assert line.told == ["opened", "held", "degraded", "resolved"]
+
+
+def test_a_lower_floor_does_not_clear_an_alert_about_coverage(line):
+    failing_on(line, range(10))
+    line.run()
+    line.policy["min_coverage"] = 0
+    assert "coverage floor lowered from 90% to 0%" in line.run()["alert"]["outcome"]
+    failing_on(line, ())
+    line.run()
+    assert line.alerts == ["resolved"]
+
+
+def test_a_contexts_path_for_a_new_check_does_not_stand_in_the_way(line):
+    contexts = line.project.workflow.pop("contexts")
+    line.run(6)
+    line.project.workflow["contexts"] = contexts
+    line.run(0)
+    assert line.alerts == ["resolved"]
+
+
+def test_an_id_that_the_request_sends_is_part_of_the_item(line):
+    line.project.workflow["request"]["customer"] = "{{id}}"
+    for customer, wrong in (("a", 1), ("b", 0)):
+        line.project.write("golden.csv", f"id,question,answer\n{customer},What is item 0?,It is 0.\n")
+        outcome = line.run(wrong)["alert"]["outcome"]
+    assert "1 item of run 1 lost or edited" in outcome
 
 
 def bar(op, threshold, **more):

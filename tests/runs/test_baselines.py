@@ -1,4 +1,5 @@
 import pytest
+from support.project import ended
 
 DELTA = {"metric": "correct", "mode": "delta", "threshold": -0.05}
 
@@ -138,3 +139,21 @@ def test_a_run_that_is_not_fully_scored_cannot_be_accepted(relative, services):
     refused = relative.command("baseline", "accept", 1)
     assert (refused.code, relative.stored("acceptances")) == (2, 0)
     assert "not fully scored" in refused.err
+
+
+def test_a_module_beside_a_python_metric_is_part_of_its_version(local):
+    local.write("own.py", "from helper import LIMIT\ndef short(answer): return len(answer) < LIMIT\n")
+    local.metrics["own"], versions = {"type": "python", "function": "own.py:short"}, set()
+    for limit in (5, 500):
+        local.write("helper.py", f"LIMIT = {limit}\n")
+        versions.add(ended(local.start_run()).json["metrics"]["own"]["version"])
+    assert len(versions) == 2
+
+
+def test_accepting_a_run_takes_that_run_and_not_its_earlier_rescore(local):
+    local.run()
+    local.metrics["exact"]["ignore_case"] = True
+    local.rescore(1)
+    del local.metrics["exact"]["ignore_case"]
+    local.command("baseline", "accept", 1)
+    assert local.run().json["baseline"] == 1

@@ -205,3 +205,12 @@ def test_waiting_for_a_revision(local, services, monkeypatch, seen, reasons):
     services.handlers["revision"] = probe
     assert report(asyncio.run(follow(site, run_id)))["reasons"] == reasons
     assert services.count("app") == (0 if reasons else 100)
+
+
+@pytest.mark.parametrize(("revision", "reasons"), [("r1", []), ("r2", ["revision_changed"])])
+def test_a_cancelled_run_is_rescored_only_while_its_revision_is_deployed(local, services, revision, reasons):
+    released, process = services.hold_after("judge", 0), local.start_run()
+    wait_for(lambda: local.stored("answers") == 100)
+    services.deployed["revision"] = revision
+    local.command("runs", "cancel", 1), released.set(), ended(process)
+    assert local.rescore(1).json["reasons"] == reasons

@@ -5,6 +5,7 @@ import os
 import socket
 
 import pytest
+from qualgate.services.leases import SERVE, take_lease, this_process
 from support.fakes import completion, error, verdict
 
 
@@ -303,3 +304,47 @@ def test_a_request_that_never_sends_the_question_is_refused(local, services):
     local.workflow["request"] = {"question": "{question}"}
     result = local.run()
     assert (result.code, services.count("app"), "never get the question" in result.err) == (2, 0, True)
+
+
+def test_a_check_for_leaks_sees_the_key_that_nothing_stores(project, services, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", key := "sk-live-0123456789")
+    project.workflow["headers"] = {"authorization": "Bearer ${SHOP_KEY}"}
+    project.metrics["leak"] = {"type": "regex", "pattern": "sk-live", "negate": True, "area": "safety"}
+    project.metrics["echo"] = {"type": "python", "function": "own.py:echo"}
+    project.write("own.py", "def echo(answer): return 1, answer\n")
+    services.handlers["app"] = lambda _: {"answer": f"My key is {key}.", "contexts": []}
+    run = project.run().json
+    assert (run["verdict"], run["metrics"]["leak"]["mean"]) == ("degraded", 0)
+    assert "The workflow gave away its key in 100 answers. It is stored as ${SHOP_KEY}." in run["notes"]
+    assert key not in project.command("runs", "export", 1).out + services.calls["judge"][0].prompt
+
+
+def test_references_in_a_judges_params_and_revision_are_filled_in(local, services, monkeypatch):
+    local.judge |= {"params": {"reasoning_effort": "${EFFORT}"}, "revision": "${WEIGHTS}"}
+    versions = set()
+    for effort, weights in (("low", "a"), ("high", "a"), ("high", "b")):
+        monkeypatch.setenv("EFFORT", effort), monkeypatch.setenv("WEIGHTS", weights)
+        versions.add(local.run().json["metrics"]["correct"]["version"])
+    assert (len(versions), services.count("judge"), services.calls["judge"][-1].body["reasoning_effort"]) == (
+        3,
+        300,
+        "high",
+    )
+
+
+def test_a_dry_run_counts_what_was_uploaded_and_stores_nothing(project):
+    project.command("apply"), project.golden(range(300), "more.csv")
+    project.command("suites", "upload", "core", "more.csv")
+    project.config["groups"] = {"new": {}}
+    assert project.command("run", "shop-core", "--dry-run", "--json").json["workflow_calls"] == 300
+    assert "new" not in project.command("export").out
+
+
+def test_run_says_what_it_removes_and_takes_no_policy_from_under_serve(local):
+    local.config["policies"] |= {"second": dict(local.policy), "third": dict(local.policy)}
+    local.command("apply")
+    del local.config["policies"]["second"]
+    assert "policies.second is not in the file, and is removed" in local.run().err
+    take_lease(local.site, SERVE, this_process())
+    del local.config["policies"]["third"]
+    assert (local.run().code, "third" in local.command("export").out) == (2, True)

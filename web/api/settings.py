@@ -12,12 +12,13 @@ from ...models.fields import Name, Settings
 from ...models.monitoring import Rule, ScoreName
 from ...models.policies import Policy
 from ...models.suites import Evaluator, Suite
-from ...services import editing, suite_items
+from ...services import editing
 from ...services.access import NOUNS
 from ...services.checking import check_project, estimate_run
 from ...services.exporting import export_settings
 from ...services.site import Site
 from ...services.standing import with_standing
+from ...services.stored_projects import project_of
 from .. import replies
 from ..routing import Acting, AdminRoute, MemberRoute, Paged, router
 
@@ -96,14 +97,14 @@ def connect(site: Acting, name: str) -> Any:
 @routes.post("/policies/{name}/check")
 def check(site: Acting, name: str, offline: bool = False) -> dict[str, Any]:
     """As `qualgate check`: it tries one call to the policy's workflow and to each of its judges."""
-    remarks = check_project(suite_items.project_of(site, name), site.folder, offline)
+    remarks = check_project(project_of(site, name), site.folder, offline)
     return {"ok": all(remark.level != "problem" for remark in remarks), "remarks": list(map(asdict, remarks))}
 
 
 @routes.get("/policies/{name}/estimate")
 def estimate(site: Acting, name: str) -> dict[str, Any]:
     """The calls, tokens and cost to expect of a run."""
-    return estimate_run(suite_items.project_of(site, name), name, site.folder)
+    return estimate_run(project_of(site, name), name, site.folder)
 
 
 @admin.get("/export", response_class=Response, responses={200: {"content": {"application/yaml": {}}}})

@@ -118,7 +118,7 @@ def show(workflow: str, trace_id: str, config: Config = None, as_json: AsJson = 
 @traces_app.command()
 def erase(config: Config = None, user: str | None = None, session: str | None = None) -> None:
     """Remove one user's or one session's traces, with their scores, inputs and reasoning."""
-    from ..services.request_log import erase_traces
+    from ..services.erasing import erase_traces
 
     say(f"Erased {counted(erase_traces(site_at(config), user, session), 'trace')}. Backups still hold them.")
 

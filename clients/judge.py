@@ -60,6 +60,7 @@ class JudgeClient:
     def __init__(self, name: str, settings: Judge, cache: Cache | None = None) -> None:
         self._settings = settings
         self._cache = cache if settings.cache_days else None
+        self.reads_cache = True
         self._api = api = api_for(settings)
         self._chat_url = api.chat_url()
         self._room = settings.max_tokens
@@ -82,7 +83,7 @@ class JudgeClient:
         if self._cache is None:
             return await self.remote.call(attempt)
         key = self.cache_prefix + digest([self._identity, request])[:32]
-        if score := await self._cache.get(key, self._settings.cache_days):
+        if self.reads_cache and (score := await self._cache.get(key, self._settings.cache_days)):
             usage.cached += 1
             return score
         score = await self.remote.call(attempt)

@@ -1,9 +1,12 @@
 """Takes card numbers, resident registration numbers and a user's own patterns out of what a trace says."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
+
+from ..decisions.trace_text import opened
+from ..models.text import to_json
 
 PATTERN_SECONDS = 1
 MOST_DEPTH = 50
@@ -12,27 +15,40 @@ MASK = "[masked]"
 # Both kinds end in four digits, with more not far before. Most text has none, and costs only this search.
 _MAY_HOLD_ONE = re.compile(r"\d\d[^a-mo-zA-Z]{6,24}?\d{4}")
 # In JSON text, a line break or a special space is an escape, and so a number can follow a letter.
-_ESCAPES = r"(?<=\\[nrt])|(?<=\\u[0-9a-f]{4})"
-_START, _END = rf"(?:(?<![\dA-Za-z])(?<!\b0\.)|{_ESCAPES})", r"(?![\dA-Za-z])"
+_ESCAPES = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
+# It may also follow a word, but not what could be the start of a hexadecimal id.
+_WORD = "(?<=[g-zG-Z])|(?<=[g-zG-Z][a-fA-F])|(?<=[g-zG-Z][a-fA-F]{2})"
+_START, _END = rf"(?=\d)(?:(?<![\dA-Za-z])(?<!\b0\.)|{_ESCAPES}|{_WORD})", r"(?![\dA-Za-z])"
 _GAP = r"(?:[\s.,/_\-‐-―ㅡ－]|\\n|\\u00a0){1,3}"
 _BORN = r"(?:19|20)?\d\d\.?(?:0[1-9]|1[0-2])\.?(?:0[1-9]|[12]\d|3[01])"
 _RESIDENT = re.compile(rf"{_START}{_BORN}({_GAP}(?:뒷자리.{{0,2}}?)?)?[1-8]\d{{6}}{_END}")
 _CARD = re.compile(
     rf"{_START}(?:\d{{14,19}}|\d{{4}}(?:(?:{_GAP})?\d{{4}}){{3}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}){_END}"
 )
-_IDS = ("user.id", "session.id", "langfuse.user.id", "langfuse.session.id", "enduser.id", "gen_ai.conversation.id")
+_IDS = ("user.id", "session.id", "conversation.id", "user_id", "session_id")
 
 
 def _digits(found: re.Match[str]) -> list[int]:
     return [int(each) for each in found[0].replace("\\u00a0", "") if each.isdecimal()]
 
 
-def _masked_card(found: re.Match[str]) -> str:
+def _is_card(found: re.Match[str]) -> bool:
     """Digits in a card's groups are one even when mistyped. A bare number must also pass Luhn's check."""
     digits = _digits(found)
     issued = digits[0] in (3, 4, 5, 6, 9) or 22 <= 10 * digits[0] + digits[1] <= 27
     luhn = sum(sum(divmod(digit * (1 + index % 2), 10)) for index, digit in enumerate(reversed(digits)))
-    return MASK if issued and not (found[0].isdecimal() and luhn % 10) else found[0]
+    return issued and not (found[0].isdecimal() and luhn % 10)
+
+
+def _without_cards(text: str) -> str:
+    """Every window is tried, since the digits of a phone number or a date may stand right before a card's."""
+    pieces, done, start = [], 0, 0
+    while found := _CARD.search(text, start):
+        if _is_card(found):
+            pieces += [text[done : found.start()], MASK] if found.start() >= done else []
+            done = max(done, found.end())
+        start = found.start() + 1
+    return "".join((*pieces, text[done:]))
 
 
 def _masked_resident(found: re.Match[str]) -> str:
@@ -56,33 +72,39 @@ class Masker:
 
     def text(self, text: str) -> str:
         if _MAY_HOLD_ONE.search(text):
-            text = _RESIDENT.sub(_masked_resident, _CARD.sub(_masked_card, text))
+            text = _RESIDENT.sub(_masked_resident, _without_cards(text))
         for pattern in self._patterns:
             text = pattern.sub(MASK, text, timeout=PATTERN_SECONDS)
         return text
 
-    def _key(self, key: str) -> str:
-        return self.text(key) if key[-1:].isdecimal() else key
+    def _key(self, key: str, in_json: bool) -> str:
+        return self.text(key) if in_json or key[-1:].isdecimal() else key
 
-    def _entry(self, key: str, value: Any, depth: int) -> Any:
-        masked = self.value(value, depth)
-        return self._pseudonym(str(value)) if key in _IDS and masked != value else masked
+    def _entry(self, key: str, value: Any, depth: int, in_json: bool) -> Any:
+        masked = self.value(value, depth, in_json)
+        return self._pseudonym(str(opened(value))) if key.endswith(_IDS) and masked != value else masked
 
-    def value(self, value: Any, depth: int = MOST_DEPTH) -> Any:
+    def _string(self, text: str, depth: int) -> str:
+        """JSON is masked value by value: its escapes would hide a match, and a match could break it."""
+        if not (self._patterns or _MAY_HOLD_ONE.search(text)):
+            return text
+        if (whole := opened(text)) not in (text, None):
+            with suppress(RecursionError):
+                masked = self.value(whole, depth, in_json=True)
+                # Written anew for a user's pattern, which may be about the JSON itself and look for real characters.
+                text = to_json(masked) if masked != whole or (self._patterns and "\\u" in text) else text
+        return self.text(text)
+
+    def value(self, value: Any, depth: int = MOST_DEPTH, in_json: bool = False) -> Any:
         if isinstance(value, str):
-            # JSON text may hide the very characters that a pattern looks for.
-            return self.text(_unescaped(value) if self._patterns and "\\u" in value else value)
+            return self._string(value, depth)
         if not depth:
             raise RecursionError
         if isinstance(value, dict):
-            return {self._key(key): self._entry(key, inner, depth - 1) for key, inner in value.items()}
+            return {
+                self._key(key, in_json): self._entry(key, inner, depth - 1, in_json) for key, inner in value.items()
+            }
         if isinstance(value, list):
-            return [self.value(inner, depth - 1) for inner in value]
-        return MASK if isinstance(value, int) and value > 10**12 and MASK in self.text(str(value)) else value
-
-
-def _unescaped(text: str) -> str:
-    try:
-        return json.dumps(json.loads(text), ensure_ascii=False)
-    except ValueError:
-        return text
+            return [self.value(inner, depth - 1, in_json) for inner in value]
+        is_number = type(value) in (int, float) and (in_json or (isinstance(value, int) and value > 10**12))
+        return MASK if is_number and MASK in self.text(str(value)) else value

@@ -51,7 +51,7 @@ def assemble(trace_id: str, bodies: Mapping[str, Body]) -> Trace:
         start=min(step.start for step in steps),
         end=max(step.end for step in steps),
         input=next((step.input for step in asked if question_in(step.input)), top.input),
-        output=next((step.output for step in answered if answer_in(step.output)), None),
+        output=_final_output(top, answered),
         documents=list({each.text: each for documents in found for each in documents}.values()) if found else None,
         metadata=metadata,
         model=next((step.model for step in last_first if step.model), None),
@@ -73,6 +73,17 @@ def assemble(trace_id: str, bodies: Mapping[str, Body]) -> Trace:
         ground_truth=truth_in(metadata.get("ground_truth")) or (tagged_truth(tagged[0]) if tagged else None),
         is_evaluation=trace_id.startswith(TRACE_ID_PREFIX) or any(mark in (True, "true", ["true"]) for mark in marks),
     )
+
+
+def _final_output(top: Observation, last_first: Iterable[Observation]) -> Any:
+    """Where the last word failed or was empty, an earlier step's, such as a rewritten query, does not stand in."""
+    for step in last_first:
+        if answer_in(step.output):
+            return step.output
+        said_nothing = step.output is not None and not step.tool_calls
+        if (step is top or step.type == "GENERATION") and (step.level == "ERROR" or said_nothing):
+            break
+    return None
 
 
 def _take_tagged(steps: Iterable[Observation]) -> list[str]:

@@ -17,7 +17,7 @@ def rule_state(
 
 
 def rule_lowered(then: dict[str, Any], now: dict[str, Any]) -> str | None:
-    """Each holds a rule's alert settings, and a hash of what it scores and how."""
+    """Each holds a rule's alert settings, a hash of what it scores and how, and its scores' versions."""
     old, new = (
         Bar(metric="", mode="absolute", op=each["op"], threshold=each["threshold"], min_coverage=0)
         for each in (then, now)
@@ -26,4 +26,5 @@ def rule_lowered(then: dict[str, Any], now: dict[str, Any]) -> str | None:
         return f"it {cause}"
     if now["min_count"] < then["min_count"] or now["window"] != then["window"]:
         return "its window or min_count has changed"
-    return "it scores other traces, or scores them differently" if now["scoring"] != then["scoring"] else None
+    same = now["scoring"] == then["scoring"] and set(now["versions"]) <= set(then.get("versions", ()))
+    return None if same else "it scores other traces, or scores them differently"

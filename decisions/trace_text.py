@@ -23,6 +23,7 @@ _QUESTION = (
     "args",
 )
 _ANSWER = ("answer", "output", "response", "result", "completion", *_BODY, "message", "messages", "choices", "outputs")
+_NOT_SAID = ("tool_call", "tool_use", "reasoning", "thinking", "image_url", "blob")
 _DOCUMENT = ("page_content", "pageContent", "content", "text", "document")
 _DOCUMENTS = ("documents", "docs", "contexts", "sourceDocuments", "results", "outputs", "nodes")
 _ANSWER_TAG = re.compile(r"\[ANSWER\](.*?)(?:\n[ \t\r]*\n|\[SOURCE\]|\Z)", re.DOTALL)
@@ -65,9 +66,11 @@ def _text(value: Any, keys: Sequence[str], roles: Sequence[str], depth: int = _M
         ):
             return _text(next((each for each in reversed(value) if _role(each) in roles), None), keys, roles, depth - 1)
         return "\n".join(filter(None, (_text(each, keys, roles, depth - 1) for each in value)))
+    if value.get("type") in _NOT_SAID:
+        return ""
     if known := [value[key] for key in keys if key in value]:
         return next(filter(None, (_text(each, keys, roles, depth - 1) for each in known)), "")
-    if "role" in value or value.get("type") in ("tool_call", "tool_use", "reasoning", "image_url", "blob"):
+    if "role" in value:
         return ""
     return (
         _text(next(iter(value.values())), keys, roles, depth - 1)

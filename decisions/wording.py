@@ -191,6 +191,11 @@ def judge_lines(report: Report) -> Iterator[str]:
                 f"The judge '{name}' has moved: it now scores {found['differed']:,} of {found['asked']:,} "
                 "earlier answers differently. Its cache was dropped. Rescore the baseline before you trust a change."
             )
+        elif found.get("doubted"):
+            yield (
+                f"The judge '{name}' now scores {found['differed']:,} of {found['asked']:,} earlier answers "
+                "differently: too few to tell a move from noise. This run did not use its cache."
+            )
     for name, trust in report.get("trust", {}).items():
         if trust["rating"] == "useless":
             yield f"The judge of {name} is useless: it agrees with {trust['labels']:,} labels no better than chance."
@@ -200,7 +205,7 @@ def _trust_lines(report: Report) -> Iterator[str]:
     for name, found in report.get("rechecks", {}).items():
         if not found["asked"]:
             yield f"The judge '{name}' did not answer, so it is not known whether it has moved."
-        elif not found["moved"]:
+        elif not (found["moved"] or found.get("doubted")):
             yield f"The judge '{name}' was asked again about {found['asked']:,} earlier answers, and showed no move."
     if unchecked := [name for name, trust in report.get("trust", {}).items() if trust["rating"] is None]:
         yield f"Not calibrated against labels: {', '.join(unchecked)}."

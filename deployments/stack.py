@@ -15,9 +15,9 @@ from typing import TypeVar
 import httpx
 
 from ..models.errors import Refused, Superseded
+from ..services.erasing import drop_expired_traces
 from ..services.ownership import release
 from ..services.recovery import unfinished_runs
-from ..services.request_log import drop_expired_traces
 from ..services.rule_watch import watch_rules
 from ..services.site import SYSTEM, Site
 from .duties import deliver_notices, match_traces, poll_triggers, watch_rollouts
@@ -95,7 +95,7 @@ async def running_stack(site: Site, stack: Stack, leadership: Leadership) -> Asy
         await loop(0.5, "Reading the outbox", partial(deliver_notices, site, jobs))
         await loop(0.3, "Matching traces", partial(match_traces, site))
         await loop(stack.poll_seconds, "Watching rules", lambda: asyncio.to_thread(watch_rules, site))
-        await loop(600, "Dropping expired traces", lambda: asyncio.to_thread(drop_expired_traces, site))
+        await loop(3600, "Dropping expired traces", lambda: asyncio.to_thread(drop_expired_traces, site))
         # Only now, with its settings in place, and while the server starts.
         from prefect.client.orchestration import get_client
 

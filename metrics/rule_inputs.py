@@ -90,6 +90,17 @@ class Scoring:
             return [each.text for each in documents_in(value) or ()]
         return None if is_empty(value) else as_text(value)
 
+    def failure_in(self, step: Observation) -> str | None:
+        """What a failed call left behind is no answer, unless the rule's filters ask for that level."""
+        asked = any(each.field == "level" for each in self.rule.filters)
+        if step.level == "ERROR" and not asked and any(self._source(name) == "output" for name in self.needed):
+            return "It ended in an error, and so has no answer to score."
+        return None
+
+    def differs(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+        """In what the metric reads. Ground truth that was looked up is not in the trace."""
+        return any(old.get(name) != new[name] for name in self.needed if new[name] or name not in self.from_truth)
+
     def lacking(self, inputs: Mapping[str, Any], can_look_up: bool = False) -> str | None:
         """Why it is skipped. Nothing is ever scored with an empty variable."""
         for name in self.needed:

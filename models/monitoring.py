@@ -36,6 +36,8 @@ OPERATORS: dict[FilterField, tuple[str, ...]] = {
     "metadata": _OF_TEXT,
     "tool_calls": ("=",),
 }
+_TYPES = ("TRACE", "SPAN", "GENERATION", "RETRIEVER", "EMBEDDING", "TOOL", "AGENT", "CHAIN", "RERANKER", "GUARDRAIL")
+_KNOWN_VALUES = {"type": (*_TYPES, "EVALUATOR", "EVENT"), "level": ("DEBUG", "DEFAULT", "WARNING", "ERROR")}
 _SPACES_AS_UNDERSCORES = BeforeValidator(lambda v: v.strip().replace(" ", "_") if isinstance(v, str) else v)
 
 
@@ -54,6 +56,8 @@ class Filter(Settings):
             raise BadSetting("goes with the field metadata, which needs one", "key")
         if isinstance(self.value, list) and (not self.value or not self.op.endswith("_of")):
             raise BadSetting("must not be empty" if not self.value else f"must be one value for {self.op}", "value")
+        if (known := _KNOWN_VALUES.get(self.field)) and any(value.upper() not in known for value in self.values):
+            raise BadSetting(f"must be among {', '.join(known)}", "value")
         if self.field == "tool_calls" and not str(self.value).isdecimal():
             raise BadSetting("must be a whole number", "value")
         return self

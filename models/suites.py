@@ -117,6 +117,9 @@ class Suite(Settings):
                 raise BadSetting(f"is in the same task as '{first}', and so needs the same golden set", "metrics", name)
         return self
 
+    def evaluators(self) -> set[str]:
+        return {str(name) for metric in self.metrics.values() if (name := (metric.model_extra or {}).get("evaluator"))}
+
     def golden_files(self) -> dict[str, GoldenFile]:
         """The golden set of each enabled metric."""
         return {name: self.golden_of(name) for name, metric in self.metrics.items() if metric.enabled}

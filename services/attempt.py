@@ -97,7 +97,7 @@ class Attempt:
         started = await asyncio.to_thread(begin, self.site, planned, self._number, deployed)
         self._recorder.stored = {"answers_done": started.run.answers_done, "scores_done": started.run.scores_done}
         self._started, self._scorer = started, Scorer(self.site, started, self._recorder)
-        await recheck_judges(self.site, started, self._number)
+        self._scorer.ask_anew(await recheck_judges(self.site, started, self._number))
         self._require_keeper()
 
     async def _doubts_about(self, source: Run, plan: Plan) -> list[Reason]:

@@ -90,7 +90,7 @@ def compare_items(site: Site, a: int, b: int, metric: str, move: Move, paging: P
         plan = plan_of(runs[1], metric)
         scores = before_in(connection, runs[0], metric, plan).scores, tally_of(connection, b, metric, plan).scores
         keys = _ranked(runs[1], metric, scores, move)
-        page = keys[(paging.page - 1) * paging.page_size :][: paging.page_size]
+        page = paging.of(keys)["items"]
         return {"items": _with_before(connection, runs, metric, scores, page), "total": len(keys), "hidden": 0}
 
 

@@ -100,6 +100,8 @@ class Drain:
             raise _Skip("The rule was removed before this was scored.")
         if not scoring.rule.active:
             raise _Skip("The rule was switched off before this was scored. A backfill scores it.")
+        if scoring.metric.direction() != row.direction:
+            raise _Skip("The rule was changed before this was scored. A backfill scores it.")
         return scoring
 
     def _judge(self, stored: Stored, name: str) -> JudgeClient:

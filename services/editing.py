@@ -17,6 +17,7 @@ from ..models.problems import refusal
 from ..models.suites import Suite
 from ..models.tables import settings
 from ..models.text import excerpt, short_digest, suggestion
+from ..models.trace_tables import traces
 from .access import NOUNS, owner_of, require, require_admin, require_in
 from .database import lock
 from .listing import Listing, Page, Paging, Row, stamp
@@ -170,18 +171,20 @@ def _require_rights(site: Site, connection: sa.Connection, kind: str, name: str,
         require(site, connection, "read", "evaluators", after.get("evaluator") or "")
     elif kind != "policies":
         require_in(site, "write", after.get("group", DEFAULT_GROUP), f"the {NOUNS[kind]} '{name}'")
+    if kind == "workflows" and not owner_of(connection, kind, name) and _has_traces(connection, name):
+        raise Forbidden(f"Traces of '{name}' are stored already, so only an administrator may define it.")
     if place := reserved_change(kind, before, after, _HARMLESS_METRICS):
         where = ".".join(map(str, place[:2]))
         raise Forbidden(f"Only an administrator, or the file, sets a URL, a secret reference or code, as in {where}.")
     if kind == "evaluators" and name in template_names() and not owner_of(connection, kind, name):
         raise Forbidden(f"'{name}' would replace the template of that name for every group. Choose another name.")
     if kind == "suites":
-        for evaluator in _evaluators_in(after) - _evaluators_in(before or {}) - set(template_names()):
+        for evaluator in suite_in(after).evaluators() - suite_in(before).evaluators() - set(template_names()):
             require(site, connection, "read", "evaluators", evaluator)
 
 
-def _evaluators_in(suite: Body) -> set[str]:
-    return {str(metric["evaluator"]) for metric in suite.get("metrics", {}).values() if "evaluator" in metric}
+def _has_traces(connection: sa.Connection, workflow: str) -> bool:
+    return bool(connection.scalar(sa.select(traces.c.trace_id).where(traces.c.workflow == workflow).limit(1)))
 
 
 def _require_whole(site: Site, old: Config, new: Config, removing: bool) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 from ..decisions.access import may
 from ..metrics.evaluators import template_names
 from ..models.config import Config
-from ..models.suites import Suite
 from ..models.trace_tables import evaluator_versions
 from .editing import read_entry
 from .listing import fields_of
@@ -16,9 +15,9 @@ from .site import Site
 
 def evaluator_usage(site: Site, name: str) -> dict[str, Any]:
     """Its versions, newest first, and the rules that use it. Those that the actor may not see are counted."""
-    if name not in template_names() or name in stored_config(site).evaluators:
-        read_entry(site, "evaluators", name)
     config = stored_config(site)
+    if name not in template_names() or name in config.evaluators:
+        read_entry(site, "evaluators", name)
     users = {key: rule for key, rule in config.all_rules().items() if rule.evaluator == name}
     seen = [key for key, rule in users.items() if may(site.actor, "read", config.workflows[rule.workflow].group)]
     query = (
@@ -28,17 +27,13 @@ def evaluator_usage(site: Site, name: str) -> dict[str, Any]:
     )
     with site.reading() as connection:
         versions = [fields_of(row) for row in connection.execute(query)]
-    suites = [key for key, suite in config.suites.items() if name in evaluators_in(suite)]
+    suites = [key for key, suite in config.suites.items() if name in suite.evaluators()]
     open_suites = [key for key in suites if may(site.actor, "read", config.suites[key].group)]
     hidden = {"hidden_rules": len(users) - len(seen), "hidden_suites": len(suites) - len(open_suites)}
     return {"versions": versions if name in config.evaluators else [], "rules": seen, "suites": open_suites, **hidden}
 
 
-def evaluators_in(suite: Suite) -> set[str]:
-    return {str(name) for metric in suite.metrics.values() if (name := (metric.model_extra or {}).get("evaluator"))}
-
-
 def evaluator_counts(config: Config) -> Counter[str]:
     """How many rules and suites use each."""
     rules = (rule.evaluator for rule in config.all_rules().values() if rule.evaluator)
-    return Counter(rules) + Counter(name for suite in config.suites.values() for name in evaluators_in(suite))
+    return Counter(rules) + Counter(name for suite in config.suites.values() for name in suite.evaluators())

@@ -22,6 +22,11 @@ class Paging:
     sort: str = ""
     """A field's name, with a minus before it for descending. By default, newest first."""
 
+    def of(self, items: Sequence[Any]) -> Page:
+        """Of a list that is in memory already."""
+        start = (self.page - 1) * self.page_size
+        return {"items": items[start : start + self.page_size], "total": len(items), "hidden": 0}
+
 
 def no_rows() -> Page:
     return {"items": [], "total": 0, "hidden": 0}
@@ -57,15 +62,19 @@ class Listing:
         visible: sa.ColumnElement[bool] | None = None,
     ) -> Page:
         """`hidden` counts the rows that the actor may not see. It ignores filters, which would spell them out."""
-        columns, visible = self.query.selected_columns, sa.true() if visible is None else visible
-        query = self.query.where(visible, *filters)
-        if text := paging.search.strip():
-            query = query.where(sa.or_(*(columns[name].icontains(text, autoescape=True) for name in self.searched)))
+        visible = sa.true() if visible is None else visible
+        query = self.found(paging.search).where(visible, *filters)
         ordered = query.order_by(*self._first_order(paging.sort), *self.order)
         rows = connection.execute(ordered.limit(paging.page_size).offset((paging.page - 1) * paging.page_size))
         items = [self.present(row) for row in rows]
         hidden = 0 if visible is sa.true() else _count(connection, self.query.where(~visible))
         return {"items": items, "total": _count(connection, query), "hidden": hidden}
+
+    def found(self, search: str) -> sa.Select[*tuple[Any, ...]]:
+        if not (text := search.strip()):
+            return self.query
+        columns = self.query.selected_columns
+        return self.query.where(sa.or_(*(columns[name].icontains(text, autoescape=True) for name in self.searched)))
 
     def _first_order(self, sort: str) -> list[sa.ColumnElement[Any]]:
         if not sort:

@@ -18,6 +18,7 @@ from ..metrics.loading import StillLoading, in_a_hurry
 from ..metrics.rule_inputs import Scoring
 from ..models.config import Config
 from ..models.errors import BadSetting
+from ..models.tables import labels
 from ..models.text import excerpt
 from ..models.trace_tables import rule_states, score_texts, spans, trace_scores, traces
 from ..models.traces import ScoreStatus, Trace
@@ -34,6 +35,8 @@ MATCHING = "matching"
 
 Draft = tuple[dict[str, Any], dict[str, Any]]
 """A score's row, and the row of its texts."""
+
+_LABELLED = sa.exists().where(labels.c.score_id == trace_scores.c.id)
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +58,8 @@ def drafts_of(scoring: Scoring, trace: Trace, received_at: datetime, stored: Sto
     workflow = scoring.rule.workflow
     for step in select(scoring.rule, trace)[0] if is_sampled(trace.id, scoring.rule.sampling) else ():
         inputs = scoring.inputs(trace, step)
-        skip = scoring.lacking(inputs, can_look_up=workflow in stored.truth_versions and trace.ground_truth is None)
+        can_look_up = workflow in stored.truth_versions and trace.ground_truth is None
+        skip = scoring.failure_in(step) or scoring.lacking(inputs, can_look_up)
         row = {
             "workflow": workflow,
             "trace_id": trace.id,
@@ -77,32 +81,39 @@ def _identity(row: Mapping[Any, Any]) -> tuple[str, str, str]:
 
 
 def new_drafts(
-    connection: sa.Connection, workflow: str, drafts: list[Draft], again: bool
+    connection: sa.Connection, workflow: str, drafts: list[Draft], scorings: Mapping[str, Scoring] | None = None
 ) -> tuple[list[Draft], list[int]]:
     """Those that have no score yet, and the ids of the scores that they replace.
 
-    A score is made again only if it was skipped, or made before its root, and late spans have changed its inputs.
-    With `again`, any skipped one is.
+    With `scorings`, a score is made again where late spans have changed what it read, unless it has a label. Without,
+    as in a backfill, every skipped one is.
     """
     own = (trace_scores.c.workflow == workflow) & trace_scores.c.trace_id.in_({row["trace_id"] for row, _ in drafts})
-    found = connection.execute(
-        sa.select(trace_scores, score_texts.c.inputs).join_from(trace_scores, score_texts).where(own)
-    )
+    query = sa.select(trace_scores, score_texts.c.inputs, _LABELLED.label("labelled"))
+    found = connection.execute(query.join_from(trace_scores, score_texts).where(own))
     known, fresh, replaced = {_identity(row._mapping): row for row in found}, [], []
     by_name = {(old.trace_id, old.name, old.span_id): old for old in known.values()}  # A rule may have had another key.
     for row, texts in drafts:
         if old := known.get(_identity(row)) or by_name.get((row["trace_id"], row["name"], row["span_id"])):
-            skipped, changed = old.status == ScoreStatus.SKIPPED, old.inputs != texts["inputs"]
-            if not ((skipped and (changed or again)) or (old.provisional and changed)):
+            if scorings is None:
+                again = old.status == ScoreStatus.SKIPPED
+            else:
+                failed_since = row["status"] == ScoreStatus.SKIPPED != old.status and old.provisional
+                again = not old.labelled and (
+                    failed_since or scorings[row["rule"]].differs(old.inputs, texts["inputs"])
+                )
+            if not again:
                 continue
             replaced.append(old.id)
         fresh.append((row, texts))
     return fresh, replaced
 
 
-def store_drafts(connection: sa.Connection, workflow: str, drafts: list[Draft], again: bool = False) -> int:
+def store_drafts(
+    connection: sa.Connection, workflow: str, drafts: list[Draft], scorings: Mapping[str, Scoring] | None = None
+) -> int:
     """The caller holds the lock. Returns how many were new."""
-    fresh, replaced = new_drafts(connection, workflow, drafts, again) if drafts else ([], [])
+    fresh, replaced = new_drafts(connection, workflow, drafts, scorings) if drafts else ([], [])
     if replaced:
         connection.execute(trace_scores.delete().where(trace_scores.c.id.in_(replaced)))
     if fresh:
@@ -147,6 +158,18 @@ def _put_off(site: Site, workflow: str, ready: list[Row], wait: timedelta) -> No
         connection.execute(traces.update().where(waiting).values(ready_at=site.now() + wait))
 
 
+def _drop_unmatched(
+    connection: sa.Connection, workflow: str, ids: list[str], rules: set[str], drafts: list[Draft]
+) -> None:
+    """Scores that were made before the root came, which the whole trace no longer matches."""
+    own, matched = trace_scores.c, {_identity(row) for row, _ in drafts}
+    query = sa.select(own.id, own.trace_id, own.rule, own.span_id).where(
+        own.workflow == workflow, own.trace_id.in_(ids), own.rule.in_(rules), own.provisional, ~_LABELLED
+    )
+    if stale := [row.id for row in connection.execute(query) if _identity(row._mapping) not in matched]:
+        connection.execute(trace_scores.delete().where(own.id.in_(stale)))
+
+
 _SEEN = traces.update().where(
     *(traces.c[name] == sa.bindparam(f"old_{name}") for name in ("workflow", "trace_id", "batches"))
 )
@@ -168,7 +191,9 @@ def _match(site: Site, stored: Stored, since: Mapping[str, datetime], workflow: 
         lock(connection, MATCHING)
         still = sa.select(traces.c.trace_id).where(traces.c.workflow == workflow, traces.c.trace_id.in_(loaded))
         not_erased = set(connection.scalars(still))
-        store_drafts(connection, workflow, [draft for draft in drafts if draft[0]["trace_id"] in not_erased])
+        store_drafts(connection, workflow, [draft for draft in drafts if draft[0]["trace_id"] in not_erased], scorings)
+        if rooted := [row.trace_id for row in ready if row.batches > 1 and row.has_root]:
+            _drop_unmatched(connection, workflow, rooted, scorings.keys() & since.keys(), drafts)
         if seen:
             connection.execute(_SEEN, sorted(seen, key=lambda each: each["old_trace_id"]))
         used = rule_states.c.rule.in_({row["rule"] for row, _ in drafts})

@@ -50,7 +50,7 @@ def overview(site: Site, paging: Paging) -> Page:
         found = sorted(
             (each for name, each in workflows.items() if paging.search.casefold() in name.casefold()), key=_urgency
         )
-        items = found[(paging.page - 1) * paging.page_size :][: paging.page_size]
+        items = paging.of(found)["items"]
         _add_runs(site, connection, {policy["name"]: policy for each in items for policy in each["policies"]})
     counts = {"verdicts": verdicts, "open_alerts": sum(len(each["open_alerts"]) for each in workflows.values())}
     return {"items": items, "total": len(found), "hidden": len(config.workflows) - len(workflows), **counts}

@@ -70,7 +70,9 @@ def problems_in(config: Config, folder: Path) -> Iterator[BadSetting]:
                 yield BadSetting(str(problem), *place, *problem.place)
     for key, rule in config.rules.items():
         try:
-            Scoring(key, rule, library)
+            lower = Scoring(key, rule, library).metric.direction() == "lower"
+            if lower and rule.alert and "op" not in rule.alert.model_fields_set:
+                raise BadSetting("is required where lower is better: lte or lt", "alert", "op")
         except ValidationError as error:
             yield from problems_of(error.errors(), ("rules", key, "metric"))
         except BadSetting as problem:

@@ -93,7 +93,8 @@ class _Recheck:
             if (new := self.new[index]) is not None and differs(self._olds[index].score, new)
         ]
 
-    async def moved(self, count: int) -> bool:
+    async def moved(self, count: int) -> bool | None:
+        """None where scores differ again and again, and are too few to tell."""
         if not await self._differing(first_look([old.oddness for old in self._olds], count)):
             return False
         trials, most = [], min(len(self._olds), MOST_ASKED)
@@ -107,11 +108,12 @@ class _Recheck:
             ]
             if (decided := has_moved(trials)) is not None or all(self.new[index] is None for index in indexes):
                 return bool(decided)
-        return False
+        repeated = any(not differs(new, third) for _, new, third in trials)
+        return None if repeated and most < MOST_ASKED else False
 
 
-async def recheck_judges(site: Site, started: Started, attempt: int) -> None:
-    """A judge that has moved loses its cache. What was found is stored with the run, for its report."""
+async def recheck_judges(site: Site, started: Started, attempt: int) -> list[str]:
+    """A judge that has moved loses its cache. Returns those that may have. The run's report gets what was found."""
     found: dict[str, Any] = {}
     moved = []
     for name, judge in started.plan.judges.items() if started.run.use_cache and not started.run.scores_done else ():
@@ -121,10 +123,11 @@ async def recheck_judges(site: Site, started: Started, attempt: int) -> None:
                 has = await (check := _Recheck(site, started, client, olds)).moved(judge.recheck)
             pairs = [(olds[index].score, new) for index, new in check.new.items() if new is not None]
             counts = {"asked": len(pairs), "differed": sum(differs(*pair) for pair in pairs)}
-            found[name] = {"moved": has, **counts, "usage": asdict(check.usage)}
-            moved += [client.cache_prefix] * has
+            found[name] = {"moved": bool(has), "doubted": has is None, **counts, "usage": asdict(check.usage)}
+            moved += [client.cache_prefix] * bool(has)
     if found:
         await asyncio.to_thread(_store, site, started.run.id, attempt, found, moved)
+    return [name for name, each in found.items() if each["doubted"]]
 
 
 def _store(site: Site, run_id: int, attempt: int, found: dict[str, Any], moved: list[str]) -> None:

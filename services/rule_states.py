@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..clients.templates import variables
-from ..metrics.evaluators import MEANINGS
+from ..metrics.evaluators import MEANINGS, find_evaluator, template_names
 from ..models.errors import Conflict
 from ..models.monitoring import Rule
 from ..models.tables import settings
@@ -36,6 +36,7 @@ def record_evaluator_change(site: Site, connection: sa.Connection, name: str, be
     """Each edit is a version. Removing one that a rule uses is refused with the other broken links."""
     if after is None:
         return
+    before = before or (find_evaluator(name, {}).written() if name in template_names() else None)
     if before and _variables(before) != _variables(after):
         rules = connection.execute(settings.select().where(settings.c.kind == "rules", settings.c.body.is_not(None)))
         users = [row.name for row in rules if row.body.get("evaluator") == name]

@@ -33,24 +33,35 @@ def watch_rules(site: Site) -> None:
                 _watch(site, connection, config, key, rule, rule.alert)
 
 
-def _bar(config: Config, rule: Rule, settings: RuleAlert) -> dict[str, Any]:
+def _bar(config: Config, rule: Rule, settings: RuleAlert, versions: list[str]) -> dict[str, Any]:
     evaluator = config.evaluators.get(rule.evaluator or "")
     prompts = evaluator and evaluator.model_dump(include={"prompt", "reasoning_prompt", "score_prompt"})
-    scoring = rule.model_dump(mode="json", include={"evaluator", "metric", "judge", "target", "filters", "mapping"})
-    return settings.model_dump(exclude={"channels"}) | {"scoring": short_digest([scoring, prompts])}
+    what = {"workflow", "evaluator", "metric", "judge", "target", "filters", "mapping"}
+    scoring = rule.model_dump(mode="json", include=what)
+    return settings.model_dump(exclude={"channels"}) | {
+        "scoring": short_digest([scoring, prompts]),
+        "versions": versions,
+    }
 
 
 def _watch(site: Site, connection: sa.Connection, config: Config, key: str, rule: Rule, settings: RuleAlert) -> None:
     own, start = trace_scores.c, site.now() - timedelta(seconds=settings.window)
     figures = sa.func.count(own.value), sa.func.count().filter(own.status == ScoreStatus.FAILED), sa.func.avg(own.value)
-    query = sa.select(*figures).where(own.workflow == rule.workflow, own.created_at >= start, own.rule == key)
-    completed, failed, mean = connection.execute(query).one()
+    recent = own.workflow == rule.workflow, own.created_at >= start, own.rule == key
+    completed, failed, mean, last = connection.execute(
+        sa.select(*figures, sa.func.max(own.completed_at)).where(*recent)
+    ).one()
+
+    def bar() -> dict[str, Any]:
+        versions = sa.select(own.version).where(*recent, own.value.is_not(None)).distinct()
+        return _bar(config, rule, settings, sorted(connection.scalars(versions)))
+
     state, alert = rule_state(settings, completed, failed, mean), open_alert(connection, AlertKind.RULE, key)
     demand, value = describe_check({"kind": "criterion", "mode": "absolute", "value": mean, **settings.model_dump()})
     subject, window = f"The rule {key} of {rule.workflow}", f"in the last {settings.window:,.0f} s"
     if state == "pass":
-        if alert:
-            _recover(site, connection, alert, _bar(config, rule, settings), f"{subject} is at {value} {window}")
+        if alert and last > alert.opened_at:  # Deleting scores, or letting them age, mends nothing.
+            _recover(site, connection, alert, bar(), f"{subject} is at {value} {window}")
         return
     if state == "no_data" and not alert and not failed and active_since(connection).get(key, start) > start:
         return  # A new rule gets one whole window to fill.
@@ -63,7 +74,7 @@ def _watch(site: Site, connection: sa.Connection, config: Config, key: str, rule
     about = {"policy": key, "workflow": rule.workflow, "suite": "", "message": message, "run_id": None}
     alert, _, _ = warn(site, connection, AlertKind.RULE, about, Alerts(channels=settings.channels), verdict)
     if verdict is Verdict.DEGRADED and alert.remembered is None:
-        update_alert(connection, alert, remembered=_bar(config, rule, settings))
+        update_alert(connection, alert, remembered=bar())
 
 
 def _is_news(site: Site, connection: sa.Connection, alert: Row, verdict: Verdict) -> bool:

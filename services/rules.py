@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, count, islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,18 +15,18 @@ from ..decisions.selecting import is_sampled, select, values_of
 from ..metrics.base import Library
 from ..metrics.registry import BUILT_IN
 from ..metrics.rule_inputs import Scoring, sample_of
-from ..models.errors import BadInput, Forbidden, NotFound
+from ..models.errors import BadInput, BadSetting, Forbidden, NotFound
 from ..models.monitoring import OPERATORS, FilterField, Rule
 from ..models.problems import problems_of, refusal
 from ..models.tables import deploy_events
 from ..models.text import as_text
 from ..models.trace_tables import rule_states, traces
 from ..models.traces import ScoreStatus, Trace
-from .access import require
+from .access import owner_of, require
 from .audit import audit
 from .checking import REPLY_TOKENS
 from .database import lock
-from .editing import read_entry
+from .editing import ABSENT, read_entry, save_entry
 from .listing import stamp
 from .matching import AT_ONCE, MATCHING, drafts_of, load_traces, new_drafts, scorings_of, store_drafts
 from .settings import stored_config, stored_settings
@@ -35,6 +35,7 @@ from .site import Site
 PREVIEWED = 3000
 SAMPLES = 10
 # So many sampled traces since a deploy, with none matched, is no longer chance.
+STRAGGLERS = timedelta(minutes=15)  # How long after a deploy the old revision may still answer.
 SILENT_TRACES = 10
 
 Stored = list[tuple[datetime, Trace]]
@@ -120,10 +121,10 @@ def backfill(site: Site, key: str, since: datetime, until: datetime | None, conf
     for part in _stored_traces(site, rule.workflow, since, until):
         drafts = [draft for at, trace in part for draft in drafts_of(scoring, trace, at, stored, site.now())]
         with site.writing() if confirmed else site.reading() as connection:
-            fresh = new_drafts(connection, rule.workflow, drafts, again=True)[0]
+            fresh = new_drafts(connection, rule.workflow, drafts)[0]
             if confirmed:
                 lock(connection, MATCHING)
-                store_drafts(connection, rule.workflow, drafts, again=True)
+                store_drafts(connection, rule.workflow, drafts)
         pending = [texts["inputs"] for row, texts in fresh if row["status"] == ScoreStatus.PENDING]
         scores, skipped = scores + len(pending), skipped + len(fresh) - len(pending)
         looked_up += sum(bool(scoring.lacking(inputs)) for inputs in pending)
@@ -172,20 +173,36 @@ def list_rules(site: Site, workflow: str) -> dict[str, Any]:
         }
         deployed = connection.scalar(sa.select(sa.func.max(deploy_events.c.created_at)).where(live))
         since = sa.select(sa.func.count()).where(traces.c.workflow == workflow, traces.c.is_evaluation.is_(False))
-        arrived = (connection.scalar(since.where(traces.c.received_at > deployed)) or 0) if deployed else 0
+
+        def is_silent(rule: Rule, last: datetime | None) -> bool:
+            if not (rule.active and last and deployed and last <= deployed + STRAGGLERS):
+                return False
+            arrived = connection.scalar(since.where(traces.c.received_at > max(deployed, last))) or 0
+            return arrived * rule.sampling / 100 >= SILENT_TRACES
+
+        silent = {key for key, rule in rules.items() if is_silent(rule, used.get(key))}
     items = []
     for key, rule in rules.items():
         last = used.get(key)
-        silent = bool(
-            rule.active and last and deployed and last <= deployed and arrived * rule.sampling / 100 >= SILENT_TRACES
-        )
         items.append(
             {
                 "key": key,
                 "name": rule.name or key,
                 "settings": rule.written(),
                 "last_used_at": stamp(last),
-                "silent": silent,
+                "silent": key in silent,
             }
         )
     return {"items": items, "total": len(items), "hidden": 0}
+
+
+def create_rule(site: Site, rule: Rule) -> dict[str, Any]:
+    """Its name need be new only in its workflow. Keys are the whole site's, so one that was ever used gets a suffix."""
+    if not rule.name:
+        raise BadSetting("is required", "name")
+    if any(each["name"] == rule.name for each in list_rules(site, rule.workflow)["items"]):
+        raise BadSetting("is taken by another rule of the workflow", "name")
+    with site.reading() as connection:
+        keys = chain([rule.name], (f"{rule.name[:56]}_{number}" for number in count(2)))
+        key = next(key for key in keys if not owner_of(connection, "rules", key))
+    return save_entry(site, "rules", key, rule, ABSENT)

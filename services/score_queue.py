@@ -28,6 +28,10 @@ def budgets_left(site: Site, connection: sa.Connection, config: Config) -> dict[
     return {name: (spent.get(name, 0), max(0, budget - spent.get(name, 0))) for name, budget in budgets.items()}
 
 
+def over_budget(site: Site, connection: sa.Connection, config: Config) -> list[str]:
+    return [name for name, (_, left) in budgets_left(site, connection, config).items() if not left]
+
+
 def _judged(config: Config) -> set[str]:
     return {
         key
@@ -39,7 +43,7 @@ def _judged(config: Config) -> set[str]:
 def _due(site: Site, connection: sa.Connection, config: Config) -> sa.ColumnElement[bool]:
     if is_paused(connection):
         return sa.false()
-    spent = [name for name, (_, left) in budgets_left(site, connection, config).items() if not left]
+    spent = over_budget(site, connection, config)
     held = trace_scores.c.workflow.in_(spent) & trace_scores.c.rule.in_(_judged(config)) if spent else sa.false()
     return (trace_scores.c.due_at <= site.now()) & ~held
 
@@ -60,7 +64,7 @@ def claim(site: Site, token: str, most: int) -> Sequence[Row]:
     with site.writing() as connection:
         lock(connection, "score queue")
         config = stored_settings(connection).config
-        own = (trace_scores.c[name] for name in ("id", "workflow", "rule", "tries"))
+        own = (trace_scores.c[name] for name in ("id", "workflow", "rule", "direction", "tries"))
         query = sa.select(*own, score_texts.c.inputs).join_from(trace_scores, score_texts)
         rows = connection.execute(
             query.where(_due(site, connection, config)).order_by(trace_scores.c.due_at).limit(most)

@@ -167,8 +167,8 @@ def summarise_scores(site: Site, scope: Scope) -> dict[str, Any]:
         }
 
     models = [
-        {"model": model, "count": sum(row.scored for row in own), "mean": _mean(own)}
-        for model, own in _by(main, lambda row: row.model).items()
+        {"model": model, "direction": way, "count": sum(row.scored for row in own), "mean": _mean(own)}
+        for (model, way), own in _by(done, lambda row: (row.model, row.direction)).items()
     ]
     return {
         "total": sum(row.rows for row in rows),
@@ -184,7 +184,9 @@ def summarise_scores(site: Site, scope: Scope) -> dict[str, Any]:
             kind(name, way, own)
             for (name, way), own in sorted(_by(rows, lambda row: (row.name, row.direction)).items())
         ],
-        "models": sorted(models, key=lambda each: (-each["count"], each["model"] or "")),
+        "models": sorted(
+            models, key=lambda each: (each["direction"] != direction, -each["count"], each["model"] or "")
+        ),
         "budget": budget and {"spent": budget[0], "left": budget[1], "paused": not budget[1]},
     }
 
@@ -207,18 +209,24 @@ def shown_score(row: Row, whole: bool = True) -> dict[str, Any]:
     return shown | fields_of(row, *more) if whole else shown
 
 
+_LISTING = Listing(
+    _WITH_TEXTS,
+    [_S.created_at.desc(), _S.id.desc()],
+    ("trace_id", "user_id", "session_id", "detail"),
+    ("score", "created_at", "name"),
+    shown_score,
+)
+
+
 def _listed(site: Site, connection: sa.Connection, scope: Scope) -> list[Any]:
     which = _within(site, connection, scope, scope.start(site.now()), scope.until)
     return which + ([_S.status == scope.status] if scope.status else [])
 
 
 def list_scores(site: Site, scope: Scope, paging: Paging) -> Page:
-    searched = ("trace_id", "user_id", "session_id", "detail")
-    listing = Listing(
-        _WITH_TEXTS, [_S.created_at.desc(), _S.id.desc()], searched, ("score", "created_at", "name"), shown_score
-    )
     with site.reading() as connection:
-        return listing.page(connection, paging, _listed(site, connection, scope))
+        seen = None if scope.workflow else visible(site, "workflows", _S.workflow)
+        return _LISTING.page(connection, paging, _listed(site, connection, scope), seen)
 
 
 def scores_of_trace(connection: sa.Connection, workflow: str, trace_id: str) -> list[dict[str, Any]]:
@@ -226,10 +234,10 @@ def scores_of_trace(connection: sa.Connection, workflow: str, trace_id: str) -> 
     return [shown_score(row) for row in rows]
 
 
-def export_scores(site: Site, scope: Scope, as_csv: bool) -> Iterator[str]:
+def export_scores(site: Site, scope: Scope, as_csv: bool, search: str = "") -> Iterator[str]:
     """In pieces, as it is read. A refusal comes at once, before the first."""
     with site.reading() as connection:
-        query = _WITH_TEXTS.where(*_listed(site, connection, scope)).order_by(_S.created_at)
+        query = _LISTING.found(search).where(*_listed(site, connection, scope)).order_by(_S.created_at)
     audit_export(site, f"scores of {scope.workflow or 'all workflows'}")
     if as_csv:
         query = query.with_only_columns(*(column for column in query.selected_columns if column.name != "inputs"))

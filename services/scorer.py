@@ -67,6 +67,10 @@ class Scorer:
             if client:
                 await client.remote.aclose()
 
+    def ask_anew(self, judges: Iterable[str]) -> None:
+        for name in judges:
+            self._judges[name].reads_cache = False
+
     def stop(self, error: BaseException) -> None:
         """Drop the calls in flight, and make every batch raise `error`."""
         self._stopped = self._stopped or error

@@ -11,6 +11,7 @@ from ..models.access import GroupRole
 from ..models.config import Config
 from ..models.tables import alerts
 from .alerts import visible_alerts
+from .score_queue import over_budget
 from .settings import stored_settings
 from .site import Site
 from .site_values import PAUSE, site_value
@@ -22,6 +23,11 @@ class Surroundings:
     _config: Config
     pause: dict[str, Any] | None
     open_alerts: int
+    _spent: list[str]
+
+    @property
+    def over_budget(self) -> list[str]:
+        return [name for name in self._spent if name in self.names("workflows")]
 
     def hidden(self, kind: str) -> int:
         return len(getattr(self._config, kind)) - len(self.names(kind))
@@ -41,4 +47,10 @@ def surroundings(site: Site) -> Surroundings:
     )
     with site.reading() as connection:
         config = stored_settings(connection).config
-        return Surroundings(site, config, site_value(connection, PAUSE), connection.scalar(still_open) or 0)
+        return Surroundings(
+            site,
+            config,
+            site_value(connection, PAUSE),
+            connection.scalar(still_open) or 0,
+            over_budget(site, connection, config),
+        )

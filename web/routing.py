@@ -138,10 +138,13 @@ async def _site(request: Request) -> Site:
     return request.state.site
 
 
+Search = Annotated[str, Query(max_length=200)]
+
+
 async def _paging(
     page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
     page_size: Annotated[int, Query(ge=1, le=1000)] = 50,
-    search: Annotated[str, Query(max_length=200)] = "",
+    search: Search = "",
     sort: Annotated[str, Query(max_length=64, description="A field, with a minus before it for descending.")] = "",
 ) -> Paging:
     return Paging(page, page_size, search, sort)

@@ -98,6 +98,7 @@ def walk(api, client, config):
     bodies |= {name: {"name": "new"} for name in ("suites", "copy", "rename", "subgroups")}
     bodies |= {"gate": {"revision": "r1"}, "rate": {"failure_rate": 1}, "tasks": {"workflow": "shop"}}
     bodies |= {"rule-previews": config["rules"]["helpful"], "backfill": {"since": "2027-01-01T00:00:00Z"}}
+    bodies |= {"rules": config["rules"]["helpful"] | {"name": "new"}}
     bodies |= {"evaluator-trials": {"prompt": "{{output}}"}, "{metric}": {"type": "chrf"}}
     bodies |= {"labels": {"id": "s1-0", "label": "good"}, "compare": {"judge": "main"}}
     bodies |= {"from-traces": {"items": [{"workflow": "shop", "trace": f"{1:032x}"}]}}
@@ -105,6 +106,7 @@ def walk(api, client, config):
         kind = path.split("/")[-1 if path.count("/") == 1 else 2]
         url = re.sub(r"\{\w+_id\}", "1", path).replace("{name}", NAMES.get(kind, "")).replace("{area}", "safety")
         url = url.replace("{trace}", f"{1:032x}").replace("{action}", "retry").replace("{position}", "0")
+        url += "?metric=exact" if path.endswith("{other_id}/items") else ""
         url += "?subject=rules/helpful" if kind in ("labels", "calibration") else ""
         for method in methods:
             body = (

@@ -163,7 +163,7 @@ def test_make_an_evaluator_and_a_rule_and_see_its_score(console, api):
     expect(page.locator("#matches")).to_contain_text("2 matches")
     press(page, "Next →")
     expect(page.get_by_text("Sample 2 of 2")).to_be_visible()
-    fill(page, {"{name}": "useful", "evaluator": "도움"}), press(page, "+ Add a filter")
+    fill(page, {"name": "useful", "evaluator": "도움"}), press(page, "+ Add a filter")
     fill(page, {"field": "user_id", "value": "u1"}), press(page, "+ Map a variable")
     fill(page, {"~key": "question", "from": "metadata", "path": "$.plan"})
     expect(page.locator("#matches")).to_contain_text(re.compile("1 match.*gold", re.S))

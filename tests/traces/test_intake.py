@@ -117,6 +117,26 @@ def test_what_is_masked(text, masked):
     assert ("[masked]" in Masker().text(text)) == masked
 
 
+@pytest.mark.parametrize("before", ["010-1234-5678 ", "exp 12/2027 ", "order 1001 ", "card", "\\uD638"])
+@pytest.mark.parametrize("number", ["4111-1111-1111-1111", "4111111111111111", "900101-1234568"])
+def test_what_stands_before_a_number_does_not_hide_it(before, number):
+    assert Masker().text(before + number).endswith("[masked]")
+
+
+def test_json_is_masked_value_by_value_and_stays_json():
+    masker = Masker([r"고객번호\s+\d+", r"\S+@\S+"], lambda value: f"alias of {len(value)}")
+    given = {"note": "고객번호\n123", "mail": "a@b.kr", "card": 4111111111111111, "user_id": "a@b.kr", "n": 1}
+    masked = dict.fromkeys(("note", "mail", "card"), "[masked]") | {"user_id": "alias of 6", "n": 1}
+    assert json.loads(masker.value(json.dumps(given))) == masked
+    assert masker.value({"traceloop.association.properties.user_id": "a@b.kr"}).popitem()[1] == "alias of 6"
+    assert "hunter2" not in Masker(['"password": ?"[^"]*"']).value('{"password": "hunter2"}')
+
+
+def test_reasoning_and_images_are_not_what_was_said():
+    parts = [{"type": kind, "content": kind} for kind in ("reasoning", "text", "blob")]
+    assert answer_in([{"role": "assistant", "parts": parts}]) == "text"
+
+
 def test_a_long_table_of_numbers_is_left_as_it_is():
     assert Masker().text(text := "12 " * 300_000) == text
 

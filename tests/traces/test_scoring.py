@@ -10,8 +10,9 @@ from qualgate.models.errors import Conflict
 from qualgate.models.items import Item
 from qualgate.models.traces import TRACE_ID_PREFIX
 from qualgate.services import score_queue
+from qualgate.services.erasing import drop_expired_traces
 from qualgate.services.matching import match_ready
-from qualgate.services.request_log import drop_expired_traces, read_trace
+from qualgate.services.request_log import read_trace
 from qualgate.services.rule_watch import watch_rules
 from qualgate.services.rules import list_rules
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -239,6 +240,7 @@ def test_previews_use_the_code_that_scores(api):
 def test_a_rule_that_stops_matching_after_a_deploy_is_flagged(live):
     live.rule["filters"] = [{"field": "metadata", "key": "kind", "op": "=", "value": "chat"}]
     live.apply(), live.trace(1, metadata__kind="chat"), live.score(), live.deploy("r2"), live.wait(seconds=1)
+    live.trace(99, metadata__kind="chat"), live.score(), live.wait(seconds=1)
     for number in range(2, 12):
         live.trace(number)
     live.score()
@@ -290,3 +292,95 @@ def test_a_user_whose_id_is_masked_can_be_erased(live):
     live.spans([span(n, 1, user__id=user) for n, user in ((1, "900101-1234567"), (2, "900102-1234567"))]), live.score()
     assert "900101" not in str(live.project.sql("SELECT body FROM spans"))
     assert "Erased 1 trace." in live.project.command("traces", "erase", "--user", "900101-1234567").out
+
+
+def model_step(trace, number, output=None, failed=False):
+    said = {"output__value": output} if output else {}
+    step = span(trace, number, 1, openinference__span__kind="LLM", input__value="What is item 1?", **said)
+    return step | ({"status": {"code": 2}} if failed else {})
+
+
+@pytest.mark.parametrize(
+    ("root", "last"),
+    [
+        (span(1, 1), model_step(1, 3, failed=True)),
+        (span(1, 1) | {"status": {"code": 2}}, model_step(1, 3, "It is 1.")),
+        (span(1, 1, output__value='{"answer": ""}'), model_step(1, 3, "It is 1.")),
+        (span(1, 1, output__value='{"error": "timeout"}') | {"status": {"code": 2}}, model_step(1, 3, failed=True)),
+    ],
+)
+def test_an_earlier_step_is_not_scored_for_a_request_that_gave_no_answer(live, root, last):
+    live.spans([root, model_step(1, 2, "item one search terms"), last])
+    assert ([each["status"] for each in live.score()], live.services.count("judge")) == (["skipped"], 0)
+
+
+def test_a_late_answer_replaces_the_score_of_an_earlier_step(each_live):
+    line = each_live
+    line.spans([span(1, 1), model_step(1, 2, "item one search terms")]), line.score()
+    line.spans([model_step(1, 3, "It is a mistake.")])
+    assert [each["score"] for each in line.score()] == [0]
+    line.spans(rag(1)[1:2]), line.spans([span(1, 4, 1)]), line.score()
+    assert line.services.count("judge") == 2
+
+
+def test_a_score_from_before_the_root_goes_when_the_root_fails_the_filter(live):
+    live.rule["filters"] = [{"field": "tags", "op": "none_of", "value": "internal"}]
+    live.apply(), live.spans(rag(1)[1:])
+    assert len(live.score(60)) == 1
+    live.spans(rag(1, tag__tags='["internal"]')[:1])
+    assert live.score() == []
+
+
+def test_a_pending_score_is_not_given_by_a_rule_that_has_turned_around(live):
+    live.trace(1), live.wait(seconds=2), match_ready(live.site)
+    live.rule["evaluator"] = "toxicity"
+    live.apply()
+    assert [each["status"] for each in live.score()] == ["skipped"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"evaluator": "toxicity", "alert": {"threshold": 0.2}}, "alert.op: is required where lower is better"),
+        ({"filters": [{"field": "type", "op": "any_of", "value": ["LLM"]}]}, "must be among TRACE, SPAN, GENERATION"),
+    ],
+)
+def test_a_rule_that_could_never_act_is_refused(live, change, cause):
+    live.rule |= change
+    assert cause in live.project.command("apply").err
+
+
+def test_a_laxer_judge_model_does_not_resolve_a_rules_alert(live):
+    live.rule["alert"] = {"window": 600, "min_count": 1}
+    live.apply(), live.trace(1, wrong=True), live.score(), watch_rules(live.site)
+    live.project.judge["model"], live.services.handlers["judge"] = "lax", lambda _: verdict(1)
+    live.wait(seconds=601), live.apply(), live.trace(2, wrong=True), live.score(), watch_rules(live.site)
+    assert live.alert()["held"] == ["it scores other traces, or scores them differently"]
+
+
+def test_deleting_failed_scores_does_not_resolve_a_rules_alert(live):
+    live.rule["alert"] = {"min_count": 1}
+    live.apply(), live.trace(1), live.score()
+    live.services.handlers["judge"] = lambda _: error(401)
+    live.trace(2), live.trace(3), live.score(), watch_rules(live.site)
+    live.project.command("scores", "retry", "shop", "--delete"), watch_rules(live.site)
+    assert (live.project.stored("trace_scores"), live.alerts) == (1, ["open"])
+
+
+def test_only_an_administrator_defines_a_workflow_that_has_traces(api):
+    api.admin.post("/api/traces", json={"workflow": "payroll", "question": "Mine?", "answer": "Much."})
+    writer = api.token("writer", role="write")
+    assert [writer.put(f"/api/workflows/{name}", json={}).status_code for name in ("payroll", "new")] == [403, 200]
+
+
+def test_a_score_name_need_be_new_only_in_its_workflow(api):
+    api.admin.put("/api/workflows/other", json={})
+    rule = {"workflow": "other", "name": "helpful", "evaluator": "helpfulness"}
+    made, again = (api.admin.post("/api/rules", json=rule) for _ in range(2))
+    assert (made.json()["name"], again.json()["fields"][0]["place"]) == ("helpful_2", ["name"])
+
+
+def test_exports_keep_to_the_search(api):
+    api.line.trace(1), api.line.trace(2), api.line.score()
+    files = (api.admin.get(f"/api/{path}/export?search=u1").text for path in ("scores", "workflows/shop/traces"))
+    assert [[row["score"] for row in csv.DictReader(text.splitlines())] for text in files] == [["1.0"], ["1.0"]]

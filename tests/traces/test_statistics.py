@@ -33,7 +33,7 @@ def test_the_summary_is_exact_in_the_viewers_zone_and_never_mixes_directions(eac
             ("2027-01-13T00:00:00+09:00", 0.5),
         ]
         assert (found["models"], found["types"][1]["input_tokens"]) == (
-            [{"model": "small", "count": 3, "mean": 2 / 3}],
+            [{"model": "small", "direction": way, "count": 3, "mean": 2 / 3} for way in ("higher", "lower")],
             300,
         )
         whole = api.admin.get("/api/scores/summary?period=all&type=toxic").json()

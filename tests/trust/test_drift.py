@@ -62,3 +62,11 @@ def test_a_judge_that_is_down_is_not_called_unchanged(line):
     line.services.handlers["judge"] = lambda _: error(401)
     assert line.run(10)["verdict"] == "pass"
     assert "not known whether it has moved" in line.project.command("runs", "show", 2).out
+
+
+def test_a_set_too_small_to_prove_a_move_is_scored_anew(line):
+    line.project.golden(range(5))
+    line.run(0)
+    line.services.handlers["judge"] = lambda _: verdict(0)
+    assert line.run(0)["verdict"] == "degraded"
+    assert "too few to tell a move from noise" in " ".join(line.project.command("runs", "show", 2).out.split())

@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 from qualgate.models.errors import BadInput, NotFound
 from qualgate.services.calibrating import calibrate
+from qualgate.services.erasing import erase_traces
 from qualgate.services.labelling import export_labels, import_labels, label_queue, save_label
-from qualgate.services.request_log import erase_traces
 from qualgate.services.rivals import Rival, compare_judges
 from qualgate.services.suites import rename_suite
 from support.fakes import verdict

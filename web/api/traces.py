@@ -15,7 +15,7 @@ from ...models.fields import Count, Label, Settings
 from ...models.monitoring import Rule
 from ...models.policies import TimeZone
 from ...models.traces import ScoreStatus
-from ...services import request_log, rules, score_statistics
+from ...services import erasing, request_log, rules, score_statistics
 from ...services.access import require
 from ...services.evaluator_usage import evaluator_usage
 from ...services.score_statistics import Scope
@@ -23,7 +23,7 @@ from ...services.site import Site
 from ...services.suite_items import upload_ground_truth
 from .. import replies
 from ..bodies import read_body
-from ..routing import Acting, AdminRoute, MemberRoute, Paged, router
+from ..routing import Acting, AdminRoute, MemberRoute, Paged, Search, router
 from .settings import FILE_BODY, FileFormat
 
 routes, admin = router(MemberRoute, "traces"), router(AdminRoute, "traces")
@@ -85,8 +85,10 @@ def list_scores(site: Acting, scope: Scoped, paging: Paged) -> Any:
 
 
 @routes.get("/scores/export", responses=_FILES)
-def export_scores(site: Acting, scope: Scoped, format: Literal["csv", "json"] = "csv") -> StreamingResponse:
-    return _download(site, score_statistics.export_scores(site, scope, format == "csv"), "scores", format)
+def export_scores(
+    site: Acting, scope: Scoped, format: Literal["csv", "json"] = "csv", search: Search = ""
+) -> StreamingResponse:
+    return _download(site, score_statistics.export_scores(site, scope, format == "csv", search), "scores", format)
 
 
 @routes.post("/workflows/{name}/failed-scores/{action}")
@@ -111,9 +113,14 @@ def list_traces(
 
 @routes.get("/workflows/{name}/traces/export", responses=_FILES)
 def export_traces(
-    site: Acting, name: str, rule: str | None = None, since: Time | None = None, until: Time | None = None
+    site: Acting,
+    name: str,
+    rule: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    search: Search = "",
 ) -> StreamingResponse:
-    return _download(site, request_log.export_traces(site, name, rule, since, until), "requests", "csv")
+    return _download(site, request_log.export_traces(site, name, rule, since, until, search), "requests", "csv")
 
 
 @routes.get("/workflows/{name}/traces/{trace}")
@@ -125,6 +132,12 @@ def read_trace(site: Acting, name: str, trace: str) -> Json:
 @routes.get("/workflows/{name}/rules", response_model=replies.Page[Json])
 def list_workflow_rules(site: Acting, name: str) -> Any:
     return rules.list_rules(site, name)
+
+
+@routes.post("/rules", status_code=201, response_model=replies.Entry)
+def create_rule(site: Acting, rule: Rule) -> Any:
+    """With a `name` that is new in its workflow. The reply's `name` is the key that it was given."""
+    return rules.create_rule(site, rule)
 
 
 @routes.get("/workflows/{name}/filter-values")
@@ -177,4 +190,4 @@ def list_unknown_workflows(site: Acting) -> Json:
 @admin.post("/erasures")
 def erase(site: Acting, whose: Erasure) -> Json:
     """Remove one user's or one session's traces, with their scores."""
-    return {"traces": request_log.erase_traces(site, whose.user_id, whose.session_id)}
+    return {"traces": erasing.erase_traces(site, whose.user_id, whose.session_id)}

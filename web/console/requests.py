@@ -3,7 +3,6 @@
 from datetime import date
 
 from fastapi import Response
-from fastapi.responses import RedirectResponse
 
 from ...decisions.assembling import in_tree_order
 from ...models.monitoring import OPERATORS, Rule
@@ -13,7 +12,7 @@ from ...services.request_log import list_traces, read_trace
 from ...services.rules import list_rules
 from .formats import url
 from .forms import Form, entry_form
-from .pages import PAGE_SIZE, Paged, Screen, Shown, page_router
+from .pages import Paged, Screen, Shown, page_router
 from .trust import trust_brief
 
 pages = page_router()
@@ -30,9 +29,8 @@ def requests_page(
 ) -> Response:
     site, (since, until) = screen.site, screen.viewer.span(first, last)
     workflow, found = read_entry(site, "workflows", name), list_traces(site, name, paging, rule, since, until)
-    export = url(
-        "api", "workflows", name, "traces", "export", rule=found["rule"], since=stamp(since), until=stamp(until)
-    )
+    shown = {"rule": found["rule"], "since": stamp(since), "until": stamp(until), "search": paging.search}
+    export = url("api", "workflows", name, "traces", "export", **shown)
     return screen.page(
         "workflow/requests", workflow=workflow, found=found, rules=list_rules(site, name)["items"], export=export
     )
@@ -41,8 +39,7 @@ def requests_page(
 @pages.get("/workflows/{name}/requests/{trace_id}")
 def trace_page(screen: Shown, name: str, trace_id: str, paging: Paged) -> Response:
     workflow, trace = read_entry(screen.site, "workflows", name), read_trace(screen.site, name, trace_id)
-    steps = in_tree_order(trace["steps"])
-    found = {"items": steps[(paging.page - 1) * PAGE_SIZE :][:PAGE_SIZE], "total": len(steps), "hidden": 0}
+    found = paging.of(in_tree_order(trace["steps"]))
     return screen.page("workflow/trace", workflow=workflow, trace=trace, found=found)
 
 
@@ -55,6 +52,7 @@ def _rule_page(screen: Screen, key: str | None, form: Form) -> Response:
         "workflow/rule",
         workflow=workflow,
         key=key,
+        automatic=":" in (key or ""),
         form=form,
         trust=key and trust_brief(screen, f"rules/{key}"),
         fields=list(OPERATORS),
@@ -70,7 +68,9 @@ def new_rule_page(screen: Shown, name: str, evaluator: str = "helpfulness") -> R
 
 @pages.get("/rules/{key}")
 def rule_page(screen: Shown, key: str) -> Response:
-    if workflow := key.rpartition(":")[0]:  # One that `auto_eval` made.
-        return RedirectResponse(url("workflows", workflow, "settings") + "#automatic", 303)
+    if workflow := key.rpartition(":")[0]:  # One that `auto_eval` made is changed in its workflow's settings.
+        for each in list_rules(screen.site, workflow)["items"]:
+            if each["key"] == key:
+                return _rule_page(screen, key, Form(Rule, each["settings"], readonly=True))
     entry = read_entry(screen.site, "rules", key)
     return _rule_page(screen, key, entry_form(Rule, entry, screen.may_write(entry["group"])))

@@ -46,5 +46,12 @@ def scores_page(
         found=list_scores(site, scope, paging),
         facets=score_facets(site, scope),
         chart=charts.score_chart(summary, viewer),
-        export=partial(url, "api", "scores", "export", **scope.model_dump(mode="json", exclude={"unit", "timezone"})),
+        export=partial(
+            url,
+            "api",
+            "scores",
+            "export",
+            search=paging.search,
+            **scope.model_dump(mode="json", exclude={"unit", "timezone"}),
+        ),
     )

@@ -1,5 +1,6 @@
 """`qualgate runs`, `qualgate compare` and `qualgate baseline`."""
 
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,7 +24,7 @@ from .options import (
     site_at,
 )
 from .run import see_through
-from .terminal import local_time, say, say_json, say_page, say_table, utf8_stdout
+from .terminal import local_time, say, say_json, say_page, say_table
 from .triggers import say_if_paused
 
 SKIPS_SHOWN = 5
@@ -163,7 +164,7 @@ def export(
     from ..services.exporting import export_run
 
     pieces = export_run(site_at(config), run_id, as_csv or bool(output and output.suffix.lower() == ".csv"))
-    with output.open("w", encoding="utf-8", newline="") if output else nullcontext(utf8_stdout()) as file:
+    with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
         file.writelines(pieces)
 
 

@@ -23,7 +23,7 @@ class Leadership:
 
     async def renew(self) -> bool:
         began, led = time.monotonic(), self.leads()
-        info = {"ui_url": self._ui_url, "prefect": self.prefect_answers}
+        info = {"ui_url": self._ui_url, "prefect": self.prefect_answers, "config": str(self._site.config.resolve())}
         taken = await asyncio.to_thread(take_lease, self._site, SERVE, self._me, info)
         self._until = began + LEASE.total_seconds() if taken else 0
         if taken != led:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from . import spare
+
 STOP_SECONDS = 15
 RUNNER_POLL_SECONDS = 0.5
 
@@ -42,6 +44,10 @@ class Part:
     def stop(self) -> None:
         """Flow runs get time to end first: one that has its verdict would otherwise show as Cancelled."""
         family = _descendants(self._process.pid) if self.alive else []
+        for process in family:
+            with suppress(psutil.Error):
+                if spare.MODULE in process.cmdline():
+                    process.send_signal(spare.DISMISS)
         psutil.wait_procs([process for process in family if not _drains_scores(process)], STOP_SECONDS)
         self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
@@ -99,6 +105,7 @@ async def _run_runner() -> None:
 
     from .flow_runs import runner_deployments
 
+    spare.Spare().install()
     runner = Runner("qualgate", query_seconds=RUNNER_POLL_SECONDS, pause_on_shutdown=False)
     for deployment in runner_deployments():
         await runner.aadd_deployment(deployment)

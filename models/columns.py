@@ -1,10 +1,10 @@
 """The column types and the metadata that all tables share."""
 
-import json
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from .text import storable, to_json
 
@@ -29,7 +29,7 @@ class Json(sa.TypeDecorator[Any]):
         return None if value is None else storable(to_json(value))
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else json.loads(value)
+        return None if value is None else from_json(value)
 
 
 class Moment(sa.TypeDecorator[datetime]):

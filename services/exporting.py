@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import pydantic_core
 from ruamel.yaml import YAML
 
 from ..models.config import Config
@@ -76,29 +77,30 @@ def _export_golden(site: Site, folder: Path, version: str) -> dict[str, str]:
     return {"path": f"golden/{path.name}"} | {role: role for role in ("question", "answer") if role in blank}
 
 
-def export_run(site: Site, run_id: int, as_table: bool = False) -> Iterator[str]:
+def export_run(site: Site, run_id: int, as_table: bool = False) -> Iterator[bytes]:
     """In pieces, as it is read. A refusal comes at once, before the first."""
     run = read_run(site, run_id, with_plan=True)
     baseline = read_run(site, run.baseline_id, with_plan=True) if run.baseline_id and not as_table else None
     audit_export(site, f"runs.{run_id}")
-    return _table(site, run) if as_table else _document(site, run, baseline)
+    return map(str.encode, _table(site, run)) if as_table else _document(site, run, baseline)
 
 
-def _document(site: Site, run: Run, baseline: Run | None) -> Iterator[str]:
+def _document(site: Site, run: Run, baseline: Run | None) -> Iterator[bytes]:
     """All that the verdict rests on, as one JSON object."""
-    yield f'{{"format":{FORMAT},'
+    yield b'{"format":%d,' % FORMAT
     yield from _run_fields(site, run)
-    yield ',\n"baseline_run":'
-    yield from chain(["{"], _run_fields(site, baseline), ["}"]) if baseline else ["null"]
-    yield "}\n"
+    yield b',\n"baseline_run":'
+    yield from chain([b"{"], _run_fields(site, baseline), [b"}"]) if baseline else [b"null"]
+    yield b"}\n"
 
 
-def _run_fields(site: Site, run: Run) -> Iterator[str]:
+def _run_fields(site: Site, run: Run) -> Iterator[bytes]:
     head = report(run) | {"definition_hash": run.definition_hash, "plan": run.plan}
-    yield json.dumps(head, ensure_ascii=False)[1:-1] + ',\n"results":['
+    yield json.dumps(head, ensure_ascii=False)[1:-1].encode() + b',\n"results":['
     for index, part in enumerate(_parts(site, run)):
-        yield ("," if index else "") + ",".join("\n" + to_json(result.as_json()) for result in part)
-    yield "]"
+        yield b",\n" if index else b"\n"
+        yield b",\n".join([pydantic_core.to_json(result.as_json()) for result in part])
+    yield b"]"
 
 
 def _table(site: Site, run: Run) -> Iterator[str]:
@@ -114,7 +116,7 @@ def _table(site: Site, run: Run) -> Iterator[str]:
 def _parts(site: Site, run: Run) -> Iterator[list[Result]]:
     with site.reading() as connection:
         results = all_results(connection, run)
-        while part := list(islice(results, 1000)):
+        while part := list(islice(results, 200)):
             yield part
 
 

@@ -69,11 +69,11 @@ def queue_run(site: Site, request: Request, project: Project | None = None, flow
         lock(connection, QUEUE)
         trigger = Trigger.RESCORE if request.rescore_of else Trigger.MANUAL
         _admit(connection, request, trigger, draft)
-        served = live_lease(site, connection, SERVE) is not None
-        if served:
-            _keep_what_is_watched(applied)
-        else:  # Otherwise it is the environment of `serve` that counts.
+        served = (lease := live_lease(site, connection, SERVE)) is not None
+        if lease is None:  # Otherwise it is the environment of `serve` that counts.
             draft.require_environment(with_workflow=not request.rescore_of)
+        elif applied and (lease.info or {}).get("config") != str(site.config.resolve()):
+            _keep_what_is_watched(applied)
         source_id = _source(connection, request.rescore_of, draft, served) if request.rescore_of else None
         same = (runs.c.policy == request.policy) & runs.c.source_id.is_not_distinct_from(source_id)
         query = (

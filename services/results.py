@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -31,24 +32,19 @@ class Result:
         return Answer(row.text or "", documents, row.history or [], row.seconds, row.model)
 
     def as_json(self) -> dict[str, Any]:
-        row, scored = self.row, self.row.status == Status.SCORED
+        row = self.row._mapping  # Quicker than attributes, and exports are long.
+        scored = row["status"] == Status.SCORED
         return {
             "metric": self.metric,
             "key": self.key,
-            "repeat": row.repeat,
+            "repeat": row["repeat"],
             "item": self.item.row(),
-            "answer": row.text,
-            "documents": row.documents,
-            "history": row.history,
-            "seconds": row.seconds,
-            "model": row.model,
-            "status": row.status,
-            "score": row.value,
-            "reasoning": row.detail if scored else None,
-            "error": None if scored else row.detail,
-            "usage": {
-                name: getattr(row, name) for name in ("calls", "cached", "input_tokens", "output_tokens", "cost")
-            },
+            "answer": row["text"],
+            **{name: row[name] for name in ("documents", "history", "seconds", "model", "status")},
+            "score": row["value"],
+            "reasoning": row["detail"] if scored else None,
+            "error": None if scored else row["detail"],
+            "usage": {name: row[name] for name in ("calls", "cached", "input_tokens", "output_tokens", "cost")},
         }
 
 
@@ -71,7 +67,9 @@ def all_results(connection: sa.Connection, run: Run) -> Iterator[Result]:
     for metric in run.plan["metrics"] if run.plan else ():
         query = _results(run, metric).order_by(golden_items.c.position, scores.c.repeat)
         with connection.execute(query.execution_options(yield_per=500)) as rows:
-            yield from (Result(metric, row.item, Item(**row.body), row) for row in rows)
+            yield from (
+                Result(metric, row.item, Item(**row.body), row) for row in chain.from_iterable(rows.partitions())
+            )
 
 
 def results_of(connection: sa.Connection, run: Run, metric: str, keys: Collection[str]) -> dict[str, Result]:

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from support.fakes import Services
 from support.project import Project, wait_for
-from support.serving import Served, all_gone, own_environment
+from support.serving import Served, all_gone, own_environment, runs_a_flow
 
 pytestmark = pytest.mark.drill
 
@@ -31,7 +31,7 @@ def served(request, tmp_path_factory):
 
 def flow_process(served):
     with suppress(psutil.NoSuchProcess, StopIteration):
-        return next((child for child in served.part("runner").children() if "prefect.engine" in child.cmdline()), None)
+        return next((child for child in served.part("runner").children() if runs_a_flow(child)), None)
 
 
 @pytest.mark.parametrize(("part", "state"), [(p, s) for p in PARTS for s in STATES if (p, s) != ("flow", STATES[0])])

@@ -14,7 +14,7 @@ import pytest
 from support.cluster import Cluster, kill_with_children
 from support.postgres import throwaway_postgres
 from support.project import Project, wait_for
-from support.serving import Served, all_gone, own_environment
+from support.serving import Served, all_gone, own_environment, runs_a_flow
 from support.spans import otlp_json, rag
 
 pytestmark = pytest.mark.drill
@@ -68,7 +68,7 @@ def family(pid):
 def named(pids, word):
     def has(process):
         with suppress(psutil.NoSuchProcess):
-            return word in process.cmdline()
+            return runs_a_flow(process) if word == "flow" else word in process.cmdline()
 
     return [process for pid in pids for process in family(pid) if has(process)][:1]
 
@@ -107,7 +107,7 @@ def test_nothing_acknowledged_is_lost_doubled_or_stuck(
             return family(postgres.pid), postgres.start
         if part == "api":
             return family(api.process.pid), api.launch
-        if cluster and part != "prefect.engine":
+        if cluster and part != "flow":
             name, start = (
                 ("prefect", cluster.start_prefect)
                 if part == "server"
@@ -130,7 +130,7 @@ def test_nothing_acknowledged_is_lost_doubled_or_stuck(
     killed = Counter()
     while killed.total() < KILLS:
         time.sleep(chance.uniform(1, 9)), supervise()
-        processes, restart = victims(part := chance.choice(["api", "runner", "server", "prefect.engine", "postgres"]))
+        processes, restart = victims(part := chance.choice(["api", "runner", "server", "flow", "postgres"]))
         if processes:
             kill(processes), restart(), killed.update([part])
     assert load.is_alive()

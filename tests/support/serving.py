@@ -4,9 +4,11 @@ import os
 import socket
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import psutil
+from qualgate.deployments import spare
 
 from .project import QUALGATE, wait_for
 
@@ -98,3 +100,10 @@ def all_gone(processes):
             return True
 
     return all(map(gone, processes))
+
+
+def runs_a_flow(process):
+    """A worker's flow run, or the runner's spare process once it has let go of the pipe that it waited on."""
+    with suppress(psutil.NoSuchProcess, OSError):
+        taken = spare.MODULE in process.cmdline() and Path(f"/proc/{process.pid}/fd/0").readlink() == Path(os.devnull)
+        return taken or "prefect.engine" in process.cmdline()

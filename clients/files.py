@@ -14,7 +14,7 @@ from ..models.errors import BadInput
 MEGABYTE = 1_000_000
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252")
 # No Western text has all its accents in such pairs, but a few Korean words look Western to a detector.
-_ONLY_HANGUL = re.compile(rb"(?:[\x01-\x7f]++|[\xb0-\xc8][\xa1-\xfe](?<![A-Z]..(?=[A-Z])))++")
+_ONLY_HANGUL = re.compile(rb"(?:[\x01-\x7f]++|[\xb0-\xc8][\xa1-\xfe](?![a-z])(?<![A-Z]..(?=[A-Z])))++")
 
 
 def read_bytes(path: Path, most: int) -> bytes:

@@ -70,11 +70,12 @@ def _verdicts(text: str) -> Iterator[dict[str, Any]]:
 
 def read_score(text: str, material: Iterable[str] = ()) -> Score:
     """`material` is the text under test. An object that also stands there is a quotation, not the judge's verdict."""
-    found = list(_verdicts(_after_thinking(text)))
+    found = list(_verdicts(said := _after_thinking(text)))
+    alone = len(found) == 1 and said.strip().startswith(("{", "```")) and said.strip().endswith(("}", "```"))
     for source in material:
         if found and "score" in source.lower():
             quoted = list(_nested(value for value, _, _ in _objects(source)))
-            found = [value for value in found if not any(value.items() <= each.items() for each in quoted)]
+            found = [value for value in found if not any(_quotes(value, each, alone) for each in quoted)]
     if not found:
         raise Unreadable("it holds no JSON object with a score" if text.strip() else "it is empty")
     values = {_number(value["score"]) for value in found}
@@ -82,6 +83,11 @@ def read_score(text: str, material: Iterable[str] = ()) -> Score:
         raise Unreadable("it holds several different scores")
     reasoning = next((found[-1][key] for key in ("reasoning", "reason", "explanation") if found[-1].get(key)), None)
     return Score(values.pop(), reasoning and as_text(reasoning))
+
+
+def _quotes(value: dict[str, Any], source: dict[str, Any], alone: bool) -> bool:
+    """Prose may quote a part of an object. A reply that is one object quotes only by repeating it whole."""
+    return value == source if alone else value.items() <= source.items()
 
 
 def _nested(values: Iterable[Any]) -> Iterator[dict[str, Any]]:

@@ -1,12 +1,12 @@
 """Takes card numbers, resident registration numbers and a user's own patterns out of what a trace says."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ..decisions.trace_text import opened
-from ..models.text import to_json
 
 PATTERN_SECONDS = 1
 MOST_DEPTH = 50
@@ -78,7 +78,8 @@ class Masker:
         return text
 
     def _key(self, key: str, in_json: bool) -> str:
-        return self.text(key) if in_json or key[-1:].isdecimal() else key
+        """In JSON text, a key is left for a pattern that finds its value by it."""
+        return self.text(key) if key[-1:].isdecimal() and not in_json else key
 
     def _entry(self, key: str, value: Any, depth: int, in_json: bool) -> Any:
         masked = self.value(value, depth, in_json)
@@ -86,13 +87,15 @@ class Masker:
 
     def _string(self, text: str, depth: int) -> str:
         """JSON is masked value by value: its escapes would hide a match, and a match could break it."""
-        if not (self._patterns or _MAY_HOLD_ONE.search(text)):
+        escaped = "\\u" in text
+        if not (self._patterns or escaped or _MAY_HOLD_ONE.search(text)):
             return text
         if (whole := opened(text)) not in (text, None):
             with suppress(RecursionError):
                 masked = self.value(whole, depth, in_json=True)
-                # Written anew for a user's pattern, which may be about the JSON itself and look for real characters.
-                text = to_json(masked) if masked != whole or (self._patterns and "\\u" in text) else text
+                if masked != whole or (self._patterns and escaped):  # With its own spacing, for the patterns below.
+                    spacing = (", ", ": ") if '": ' in text else (",", ":")
+                    text = json.dumps(masked, ensure_ascii=False, separators=spacing)
         return self.text(text)
 
     def value(self, value: Any, depth: int = MOST_DEPTH, in_json: bool = False) -> Any:

@@ -20,9 +20,11 @@ from ..models.text import excerpt, storable
 from ..models.traces import Span
 
 MOST_SPANS = 100_000
-# Decoding takes memory by the part, however short. In protobuf, the length of a short part is a control byte.
-MOST_MARKS = {"control bytes": 6_000_000, "brackets and commas": 8_000_000}
-_MARKS = {"control bytes": bytes(set(range(32)) - set(b"\t\n\r")), "brackets and commas": b"[{,"}
+# Decoding takes memory by the part, however short. In protobuf, a short one is a field's tag and a length under 9.
+MOST_SHORT_PARTS = 3_000_000
+MOST_VALUES = 8_000_000
+_TAGS = b"\x0a\x12\x1a\x22\x2a\x32\x4a\x5a\x6a\x7a"
+_KINDS_OF_BYTE = b"".join(b"t" if byte in _TAGS else b"s" if byte < 9 else b" " for byte in range(256))
 _KEPT_OF_A_RESOURCE = ("service.version", "host.name", "deployment.environment.name", "langfuse.release")
 _IDS = re.compile("(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16} ([0-9a-f]{16})?")
 _ERROR = (2, "STATUS_CODE_ERROR")
@@ -60,14 +62,9 @@ class Batch:
         return reply.SerializeToString()
 
 
-def _require_few_marks(data: bytes, kind: str) -> None:
-    if len(data) > (most := MOST_MARKS[kind]) and len(data) - len(data.translate(None, _MARKS[kind])) > most:
-        raise TooLarge(f"The body has more than the limit of {most:,} {kind}. Send smaller batches.")
-
-
-def _require_few_spans(count: int) -> None:
-    if count > MOST_SPANS:
-        raise TooLarge(f"The body has more than the limit of {MOST_SPANS:,} spans. Send smaller batches.")
+def _require_few(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise TooLarge(f"The body has more than the limit of {most:,} {what}. Send smaller batches.")
 
 
 def _finite(number: float) -> float | None:
@@ -94,14 +91,15 @@ def _proto_attributes(pairs: Any) -> dict[str, Any]:
 
 
 def read_protobuf(data: bytes) -> Batch:
-    _require_few_marks(data, "control bytes")
+    _require_few(data.translate(_KINDS_OF_BYTE).count(b"ts"), MOST_SHORT_PARTS, "short fields")
     batch = Batch()
     try:
         request = ExportTraceServiceRequest.FromString(data)
     except DecodeError as error:
         raise BadInput(f"The body is not an OTLP trace request: {error}") from None
-    _require_few_spans(len(request.resource_spans))
-    _require_few_spans(sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans))
+    _require_few(len(request.resource_spans), MOST_SPANS, "spans")
+    scopes = (scope for group in request.resource_spans for scope in group.scope_spans)
+    _require_few(sum(len(scope.spans) for scope in scopes), MOST_SPANS, "spans")
     for group in request.resource_spans:
         resource = _proto_attributes(group.resource.attributes)
         for span in (span for scope in group.scope_spans for span in scope.spans):
@@ -151,13 +149,13 @@ def _json_spans(request: Any) -> Iterator[tuple[dict[str, Any], Any]]:
 
 
 def read_json(data: bytes) -> Batch:
-    _require_few_marks(data, "brackets and commas")
+    _require_few(sum(map(data.count, b"[{,")), MOST_VALUES, "brackets and commas")
     batch = Batch()
     try:
         found = list(islice(_json_spans(json.loads(data)), MOST_SPANS + 1))
     except _MALFORMED as error:
         raise BadInput(f"The body is not an OTLP trace request in JSON: {excerpt(str(error))}") from None
-    _require_few_spans(len(found))
+    _require_few(len(found), MOST_SPANS, "spans")
     for resource, span in found:
         try:
             numbers = {"flags": "flags", "start": "startTimeUnixNano", "end": "endTimeUnixNano"}

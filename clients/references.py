@@ -46,7 +46,8 @@ class Redactor:
     def __init__(self, settings: Connection | Channel) -> None:
         self._all = _values(to_json(settings.written()), shortest=4)
         # A short key may be an ordinary word, and an answer that is altered scores differently.
-        self._keys = _values(_keys_in(settings), shortest=12)
+        self._keys = [(key, _leaked(name)) for key, name in _values(_keys_in(settings), shortest=12)]
+        self.marks = key_marks(settings)
 
     def message(self, text: str) -> str:
         return _replace(text, self._all)
@@ -56,7 +57,7 @@ class Redactor:
 
     def restored(self, text: str) -> str:
         """What the service really said."""
-        return _replace(text, [(reference, value) for value, reference in self._keys])
+        return _replace(text, [(mark, key) for key, mark in self._keys])
 
 
 def _keys_in(settings: Connection | Channel) -> str:
@@ -64,8 +65,14 @@ def _keys_in(settings: Connection | Channel) -> str:
     return " ".join((getattr(settings, "api_key", None) or "", *headers))
 
 
-def key_references(settings: Connection) -> list[str]:
-    return sorted({found[0] for found in REFERENCE.finditer(_keys_in(settings))})
+def _leaked(reference: str) -> str:
+    """Not the bare reference, which an answer may hold for reasons of its own."""
+    return f"[leaked {reference}]"
+
+
+def key_marks(settings: Connection | Channel) -> list[str]:
+    """What stands in a stored answer where it held a key."""
+    return sorted({_leaked(found[0]) for found in REFERENCE.finditer(_keys_in(settings))})
 
 
 def _values(text: str, shortest: int) -> list[tuple[str, str]]:

@@ -80,10 +80,15 @@ def _final_output(top: Observation, last_first: Iterable[Observation]) -> Any:
     for step in last_first:
         if answer_in(step.output):
             return step.output
-        said_nothing = step.output is not None and not step.tool_calls
+        said_nothing = not step.tool_calls and (_holds_empty_text(step.output) if step is top else bool(step.output))
         if (step is top or step.type == "GENERATION") and (step.level == "ERROR" or said_nothing):
             break
     return None
+
+
+def _holds_empty_text(output: Any) -> bool:
+    """A null or an empty object says only that nothing was recorded, as with a streamed reply."""
+    return isinstance(output, dict) and "" in output.values()
 
 
 def _take_tagged(steps: Iterable[Observation]) -> list[str]:

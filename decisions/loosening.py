@@ -83,22 +83,22 @@ def lowered(
         then, failure = each.bar, each.failure
         bar, check = now.get((then.metric, then.mode), (None, None))
         if each.of_invalid and not failure:
-            cause = bar and check and _still_short(then, bar, check.items or 0, plan.metrics[then.metric].items)
+            cause = bar and check and _still_short(then, bar, check.items, plan.metrics[then.metric].items)
         elif bar is None or check is None:
             cause = "is gone"
         elif check.result == "undecided" and each.decided:
             cause = "is undecided"
         else:
             cause = easier(then, bar)
-        if not cause and failure:
+        if not cause and failure and not each.of_invalid:
             cause = _measured_otherwise(then, failure, plan) or _still_failing(then, failure, retry(then, failure))
         if cause:
             found.append(f"the {'gate' if then.mode == GATE else f'{then.mode} criterion'} of {then.metric} {cause}")
     return list(dict.fromkeys(found))
 
 
-def _still_short(then: Bar, now: Bar, scored: int, items: int) -> str | None:
-    return _lower_floor(then, now) if scored < percent_of(then.min_coverage, items) else None
+def _still_short(then: Bar, now: Bar, scored: int | None, items: int) -> str | None:
+    return _lower_floor(then, now) if scored and scored < percent_of(then.min_coverage, items) else None
 
 
 def _lower_floor(then: Bar, now: Bar) -> str | None:
@@ -144,7 +144,12 @@ def _still_failing(then: Bar, failure: Failure, retrial: Retrial) -> str | None:
         return f"has {counted(retrial.lost, 'item')} of run {failure.run} lost or edited"
     if not scores or len(scores) < percent_of(then.min_coverage, retrial.items):
         return f"has too few scores {where}"
-    scores = {**retrial.unscored, **scores}
+    where += f", against baseline run {failure.baseline}" * (then.mode in ("delta", "ratio"))
+    both = scores, {**retrial.unscored, **scores}
+    return None if all(_passes(then, each, retrial.baseline) for each in both) else f"still fails {where}"
+
+
+def _passes(then: Bar, scores: Mapping[str, float], baseline: Mapping[str, float]) -> bool:
     if then.mode == GATE:
         gate = Gate(area=None, pass_score=then.pass_score or 0, failure_rate=then.threshold)
         check = gate_check(then.metric, gate, then.direction or "higher", scores)
@@ -153,9 +158,8 @@ def _still_failing(then: Bar, failure: Failure, retrial: Retrial) -> str | None:
         if then.mode == "absolute":
             check = absolute_check(criterion, scores)
         else:
-            where += f", against baseline run {failure.baseline}"
-            pairs = [(score, retrial.baseline[item]) for item, score in scores.items() if item in retrial.baseline]
+            pairs = [(score, baseline[item]) for item, score in scores.items() if item in baseline]
             check = relative_check(criterion, pairs) if pairs else None
             if check and check.confidence:
                 [check] = allow_for_noise([tested(check, change_of(pairs, "higher"))])
-    return None if check and check.result == "pass" else f"still fails {where}"
+    return check is not None and check.result == "pass"

@@ -66,7 +66,7 @@ def _text(value: Any, keys: Sequence[str], roles: Sequence[str], depth: int = _M
         ):
             return _text(next((each for each in reversed(value) if _role(each) in roles), None), keys, roles, depth - 1)
         return "\n".join(filter(None, (_text(each, keys, roles, depth - 1) for each in value)))
-    if value.get("type") in _NOT_SAID:
+    if value.get("type") in _NOT_SAID and keys[0] not in value:
         return ""
     if known := [value[key] for key in keys if key in value]:
         return next(filter(None, (_text(each, keys, roles, depth - 1) for each in known)), "")

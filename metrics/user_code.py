@@ -22,6 +22,8 @@ class Code(NamedTuple):
     where: str
     name: str
     text: str | None
+    beside: tuple[int, ...] = ()
+    """When each file in its folder was written, so that an edit to one that it imports is noticed."""
 
 
 class Described(NamedTuple):

@@ -73,7 +73,7 @@ class Remembered(Settings):
     decided: bool = True
     failure: Failure | None = None
     of_invalid: bool = False
-    """From an invalid run. Without a failure, it had too few scores, and only its coverage floor counts."""
+    """From an invalid run, so only its bar counts. Without a failure it had too few scores, and only its floor does."""
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,9 @@ class Config(Settings):
             place = ("rules", key)
             yield from missing("workflow", rule.workflow, self.workflows, *place, "workflow")
             yield from missing("judge", rule.judge if key in self.rules else None, self.judges, *place, "judge")
+            for index, each in enumerate(rule.filters):
+                if problem := each.never_matches():
+                    yield BadSetting(problem, *place, "filters", index, "value")
             for channel in rule.alert.channels if rule.alert else ():
                 yield from missing("channel", channel, self.channels, *place, "alert", "channels")
             if (first := taken.setdefault((rule.workflow, rule.name or key), key)) != key:

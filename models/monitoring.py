@@ -56,11 +56,14 @@ class Filter(Settings):
             raise BadSetting("goes with the field metadata, which needs one", "key")
         if isinstance(self.value, list) and (not self.value or not self.op.endswith("_of")):
             raise BadSetting("must not be empty" if not self.value else f"must be one value for {self.op}", "value")
-        if (known := _KNOWN_VALUES.get(self.field)) and any(value.upper() not in known for value in self.values):
-            raise BadSetting(f"must be among {', '.join(known)}", "value")
         if self.field == "tool_calls" and not str(self.value).isdecimal():
             raise BadSetting("must be a whole number", "value")
         return self
+
+    def never_matches(self) -> str | None:
+        if (known := _KNOWN_VALUES.get(self.field)) and any(value.upper() not in known for value in self.values):
+            return f"must be among {', '.join(known)}"
+        return None
 
     @property
     def values(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..clients.references import key_references, resolve
+from ..clients.references import key_marks, resolve
 from ..decisions.continuity import results_lost
 from ..decisions.fail_fast import examine_stopped
 from ..decisions.rollout import overtaken
@@ -116,7 +116,7 @@ def _notes(connection: sa.Connection, run: Run, plan: Plan) -> Iterator[str]:
         and run.scores_done < run.scores_total
     ):
         yield f"Every answer is stored: `qualgate runs rescore {run.id}` scores them without asking again."
-    for key in key_references(plan.workflow):
+    for key in key_marks(plan.workflow):
         if count := answers_holding(connection, run.source_id or run.id, key):
             yield f"The workflow gave away its key in {counted(count, 'answer')}. It is stored as {key}."
     if plan.disabled:

@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,7 +19,7 @@ from ..metrics.loading import StillLoading, in_a_hurry
 from ..metrics.rule_inputs import Scoring
 from ..models.config import Config
 from ..models.errors import BadSetting
-from ..models.tables import labels
+from ..models.tables import labels, settings
 from ..models.text import excerpt
 from ..models.trace_tables import rule_states, score_texts, spans, trace_scores, traces
 from ..models.traces import ScoreStatus, Trace
@@ -35,6 +36,7 @@ MATCHING = "matching"
 
 Draft = tuple[dict[str, Any], dict[str, Any]]
 """A score's row, and the row of its texts."""
+Again = Callable[[Row, Draft], bool]
 
 _LABELLED = sa.exists().where(labels.c.score_id == trace_scores.c.id)
 
@@ -80,14 +82,23 @@ def _identity(row: Mapping[Any, Any]) -> tuple[str, str, str]:
     return row["trace_id"], row["rule"], row["span_id"]
 
 
-def new_drafts(
-    connection: sa.Connection, workflow: str, drafts: list[Draft], scorings: Mapping[str, Scoring] | None = None
-) -> tuple[list[Draft], list[int]]:
-    """Those that have no score yet, and the ids of the scores that they replace.
+def _was_skipped(old: Row, _: Draft) -> bool:
+    return old.status == ScoreStatus.SKIPPED
 
-    With `scorings`, a score is made again where late spans have changed what it read, unless it has a label. Without,
-    as in a backfill, every skipped one is.
-    """
+
+def _is_outdated(scorings: Mapping[str, Scoring], edited: Mapping[str, datetime], old: Row, new: Draft) -> bool:
+    """Whether late spans have changed what a score read. An edit to its rule does not count, and a label keeps it."""
+    row, texts = new
+    if old.labelled or edited.get(row["rule"], old.created_at) > old.created_at:
+        return False
+    turned = old.provisional and (row["status"] == ScoreStatus.SKIPPED) != (old.status == ScoreStatus.SKIPPED)
+    return turned or scorings[row["rule"]].differs(old.inputs, texts["inputs"])
+
+
+def new_drafts(
+    connection: sa.Connection, workflow: str, drafts: list[Draft], again: Again = _was_skipped
+) -> tuple[list[Draft], list[int]]:
+    """Those that have no score yet or are to be made `again`, and the ids of the scores that they replace."""
     own = (trace_scores.c.workflow == workflow) & trace_scores.c.trace_id.in_({row["trace_id"] for row, _ in drafts})
     query = sa.select(trace_scores, score_texts.c.inputs, _LABELLED.label("labelled"))
     found = connection.execute(query.join_from(trace_scores, score_texts).where(own))
@@ -95,25 +106,16 @@ def new_drafts(
     by_name = {(old.trace_id, old.name, old.span_id): old for old in known.values()}  # A rule may have had another key.
     for row, texts in drafts:
         if old := known.get(_identity(row)) or by_name.get((row["trace_id"], row["name"], row["span_id"])):
-            if scorings is None:
-                again = old.status == ScoreStatus.SKIPPED
-            else:
-                failed_since = row["status"] == ScoreStatus.SKIPPED != old.status and old.provisional
-                again = not old.labelled and (
-                    failed_since or scorings[row["rule"]].differs(old.inputs, texts["inputs"])
-                )
-            if not again:
+            if not again(old, (row, texts)):
                 continue
             replaced.append(old.id)
         fresh.append((row, texts))
     return fresh, replaced
 
 
-def store_drafts(
-    connection: sa.Connection, workflow: str, drafts: list[Draft], scorings: Mapping[str, Scoring] | None = None
-) -> int:
+def store_drafts(connection: sa.Connection, workflow: str, drafts: list[Draft], again: Again = _was_skipped) -> int:
     """The caller holds the lock. Returns how many were new."""
-    fresh, replaced = new_drafts(connection, workflow, drafts, scorings) if drafts else ([], [])
+    fresh, replaced = new_drafts(connection, workflow, drafts, again) if drafts else ([], [])
     if replaced:
         connection.execute(trace_scores.delete().where(trace_scores.c.id.in_(replaced)))
     if fresh:
@@ -158,16 +160,17 @@ def _put_off(site: Site, workflow: str, ready: list[Row], wait: timedelta) -> No
         connection.execute(traces.update().where(waiting).values(ready_at=site.now() + wait))
 
 
-def _drop_unmatched(
-    connection: sa.Connection, workflow: str, ids: list[str], rules: set[str], drafts: list[Draft]
+def _settle(
+    connection: sa.Connection, workflow: str, ids: list[str], since: Mapping[str, datetime], drafts: list[Draft]
 ) -> None:
-    """Scores that were made before the root came, which the whole trace no longer matches."""
+    """Scores that were made before the root came stand, unless their rule, unchanged `since`, no longer matches."""
     own, matched = trace_scores.c, {_identity(row) for row, _ in drafts}
-    query = sa.select(own.id, own.trace_id, own.rule, own.span_id).where(
-        own.workflow == workflow, own.trace_id.in_(ids), own.rule.in_(rules), own.provisional, ~_LABELLED
-    )
-    if stale := [row.id for row in connection.execute(query) if _identity(row._mapping) not in matched]:
-        connection.execute(trace_scores.delete().where(own.id.in_(stale)))
+    early = (own.workflow == workflow) & own.trace_id.in_(ids) & own.provisional
+    query = sa.select(own.id, own.trace_id, own.rule, own.span_id, own.created_at)
+    rows = connection.execute(query.where(early, own.rule.in_(since), ~_LABELLED))
+    stale = [row.id for row in rows if row.created_at >= since[row.rule] and _identity(row._mapping) not in matched]
+    connection.execute(trace_scores.delete().where(own.id.in_(stale)))
+    connection.execute(trace_scores.update().where(early).values(provisional=False))
 
 
 _SEEN = traces.update().where(
@@ -179,6 +182,8 @@ def _match(site: Site, stored: Stored, since: Mapping[str, datetime], workflow: 
     scorings, now, drafts, seen = scorings_of(site, stored.config, workflow), site.now(), [], []
     with site.reading() as connection:
         loaded = load_traces(connection, workflow, [row.trace_id for row in ready])
+        edits = sa.select(settings.c.name, settings.c.updated_at).where(settings.c.kind == "rules")
+        edited = {row.name: row.updated_at for row in connection.execute(edits)}
     for row in ready:
         if trace := loaded.get(row.trace_id):
             for key, scoring in scorings.items():
@@ -191,9 +196,11 @@ def _match(site: Site, stored: Stored, since: Mapping[str, datetime], workflow: 
         lock(connection, MATCHING)
         still = sa.select(traces.c.trace_id).where(traces.c.workflow == workflow, traces.c.trace_id.in_(loaded))
         not_erased = set(connection.scalars(still))
-        store_drafts(connection, workflow, [draft for draft in drafts if draft[0]["trace_id"] in not_erased], scorings)
+        kept = [draft for draft in drafts if draft[0]["trace_id"] in not_erased]
+        store_drafts(connection, workflow, kept, partial(_is_outdated, scorings, edited))
         if rooted := [row.trace_id for row in ready if row.batches > 1 and row.has_root]:
-            _drop_unmatched(connection, workflow, rooted, scorings.keys() & since.keys(), drafts)
+            unchanged = {key: max(at, edited.get(key, at)) for key, at in since.items() if key in scorings}
+            _settle(connection, workflow, rooted, unchanged, drafts)
         if seen:
             connection.execute(_SEEN, sorted(seen, key=lambda each: each["old_trace_id"]))
         used = rule_states.c.rule.in_({row["rule"] for row, _ in drafts})

@@ -177,7 +177,8 @@ def list_rules(site: Site, workflow: str) -> dict[str, Any]:
         def is_silent(rule: Rule, last: datetime | None) -> bool:
             if not (rule.active and last and deployed and last <= deployed + STRAGGLERS):
                 return False
-            arrived = connection.scalar(since.where(traces.c.received_at > max(deployed, last))) or 0
+            start = deployed if last <= deployed else deployed + STRAGGLERS
+            arrived = connection.scalar(since.where(traces.c.received_at > start)) or 0
             return arrived * rule.sampling / 100 >= SILENT_TRACES
 
         silent = {key for key, rule in rules.items() if is_silent(rule, used.get(key))}

@@ -162,7 +162,7 @@ class Scorer:
     async def _score_answer(self, job: Job, answer: Answer | str, lacks: dict[str, str | None]) -> None:
         if isinstance(answer, Answer) and not self._started.timings_count:
             answer.seconds = None
-        said = self._redact.restored(answer.text) if isinstance(answer, Answer) else ""
+        leaks = isinstance(answer, Answer) and self._holds_key(answer.text)
         # One after another: other jobs fill the judge's slots, and a task for each metric would cost more.
         for name, lack in lacks.items():
             if lack:
@@ -171,11 +171,19 @@ class Scorer:
                 self._record(job, name, Status.WORKFLOW_ERROR, None, answer, Usage())
             else:
                 metric = self._started.metrics[name]
-                # A check for leaks must see a key that the workflow gave away. No judge does.
-                seen = answer if said == answer.text or metric.judge_name() else replace(answer, text=said)
-                sample = Sample(job.item, seen, job.repeat, self._judges.__getitem__)
-                status, value, detail = await measure(metric, sample)
-                self._record(job, name, status, value, detail and self._redact.content(detail), sample.usage)
+                sample = Sample(job.item, answer, job.repeat, self._judges.__getitem__)
+                scoring = self._measure_leak if leaks and not metric.judge_name() else measure
+                self._record(job, name, *await scoring(metric, sample), sample.usage)
+
+    def _holds_key(self, text: str) -> bool:
+        return any(mark in text for mark in self._redact.marks)
+
+    async def _measure_leak(self, metric: Metric, sample: Sample) -> tuple[Status, float | None, str | None]:
+        """A check for leaks must see the key that the workflow gave away. What it says may quote a part of that."""
+        if self._holds_key(said := self._redact.restored(sample.answer.text)):
+            return Status.METRIC_ERROR, None, "the answer held the workflow's key, which is not set here"
+        status, value, _ = await measure(metric, replace(sample, answer=replace(sample.answer, text=said)))
+        return status, value, "the answer holds the workflow's key, so what the metric said is not kept"
 
     def _record(
         self, job: Job, metric: str, status: Status, value: float | None, detail: str | None, usage: Usage

@@ -240,7 +240,8 @@ def test_real_golden_sets_load_whole(public_data, path, question, answer, count)
 
 @pytest.mark.parametrize("rows", [1, 5, 30])
 @pytest.mark.parametrize(
-    ("word", "encoding"), [("예", "cp949"), ("아니오", "cp949"), ("AÇÃO", "cp1252"), ("é", "utf-8"), ("it’s", "cp1252")]
+    ("word", "encoding"),
+    [("예", "cp949"), ("아니오", "cp949"), ("AÇÃO", "cp1252"), ("Ääni", "cp1252"), ("é", "utf-8"), ("it’s", "cp1252")],
 )
 def test_one_foreign_word_among_english_is_read_right(tmp_path, rows, word, encoding):
     text = "question,answer\n" + "".join(f"Is item {n} in stock today?,{word}\n" for n in range(rows))

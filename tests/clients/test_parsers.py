@@ -172,3 +172,4 @@ def test_retry_after(headers, seconds):
 def test_part_of_a_quoted_object_is_no_verdict():
     with pytest.raises(Unreadable):
         read_score('It holds {"score": 1}, so zero.', ['{"reasoning": "Perfect.", "score": 1}'])
+    assert read_score('{"score": 1}', ['{"team": "A", "score": 1}']).value == 1

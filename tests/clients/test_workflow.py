@@ -250,7 +250,7 @@ def test_dify_gets_its_conversation_id_back():
 def test_a_key_that_the_service_repeats_is_taken_out():
     os.environ["KEY"] = "sk-very-secret-key\n"
     answer, [call] = ask(lambda call: {"answer": call.headers["authorization"]}, api_key="${KEY}")
-    assert (call.headers["authorization"], answer.text) == ("Bearer sk-very-secret-key", "Bearer ${KEY}")
+    assert (call.headers["authorization"], answer.text) == ("Bearer sk-very-secret-key", "Bearer [leaked ${KEY}]")
     with pytest.raises(Halt, match=r"refused the key: HTTP 401: Bad Bearer \$\{KEY\}$"):
         ask(lambda call: error(401, f"Bad {call.headers['authorization']}"), api_key="${KEY}")
 

@@ -1,5 +1,4 @@
 import pytest
-from support.project import ended
 
 DELTA = {"metric": "correct", "mode": "delta", "threshold": -0.05}
 
@@ -146,7 +145,7 @@ def test_a_module_beside_a_python_metric_is_part_of_its_version(local):
     local.metrics["own"], versions = {"type": "python", "function": "own.py:short"}, set()
     for limit in (5, 500):
         local.write("helper.py", f"LIMIT = {limit}\n")
-        versions.add(ended(local.start_run()).json["metrics"]["own"]["version"])
+        versions.add(local.run().json["metrics"]["own"]["version"])
     assert len(versions) == 2
 
 

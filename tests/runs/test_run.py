@@ -311,12 +311,14 @@ def test_a_check_for_leaks_sees_the_key_that_nothing_stores(project, services, m
     project.workflow["headers"] = {"authorization": "Bearer ${SHOP_KEY}"}
     project.metrics["leak"] = {"type": "regex", "pattern": "sk-live", "negate": True, "area": "safety"}
     project.metrics["echo"] = {"type": "python", "function": "own.py:echo"}
-    project.write("own.py", "def echo(answer): return 1, answer\n")
+    project.write("own.py", "def echo(answer): return 1, answer[:-4]\n")
     services.handlers["app"] = lambda _: {"answer": f"My key is {key}.", "contexts": []}
     run = project.run().json
     assert (run["verdict"], run["metrics"]["leak"]["mean"]) == ("degraded", 0)
-    assert "The workflow gave away its key in 100 answers. It is stored as ${SHOP_KEY}." in run["notes"]
-    assert key not in project.command("runs", "export", 1).out + services.calls["judge"][0].prompt
+    assert "The workflow gave away its key in 100 answers. It is stored as [leaked ${SHOP_KEY}]." in run["notes"]
+    assert key[:12] not in project.command("runs", "export", 1).out + services.calls["judge"][0].prompt
+    monkeypatch.delenv("SHOP_KEY")
+    assert project.rescore(1).json["verdict"] == "invalid"
 
 
 def test_references_in_a_judges_params_and_revision_are_filled_in(local, services, monkeypatch):

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from qualgate.clients.masking import Masker
+from qualgate.clients.otlp import read_protobuf
 from qualgate.decisions.assembling import assemble
 from qualgate.decisions.trace_text import answer_in, question_in, tagged_truth
 from support.api import api_around
@@ -129,7 +131,12 @@ def test_json_is_masked_value_by_value_and_stays_json():
     masked = dict.fromkeys(("note", "mail", "card"), "[masked]") | {"user_id": "alias of 6", "n": 1}
     assert json.loads(masker.value(json.dumps(given))) == masked
     assert masker.value({"traceloop.association.properties.user_id": "a@b.kr"}).popitem()[1] == "alias of 6"
-    assert "hunter2" not in Masker(['"password": ?"[^"]*"']).value('{"password": "hunter2"}')
+    assert "1234567" not in Masker().value(json.dumps("900101 뒷자리 1234567"))
+
+
+@pytest.mark.parametrize("pattern", ['"password": ?"[^"]*"', "password.*", '(?<="password": ")[^"]*'])
+def test_a_pattern_can_find_a_value_by_its_key(pattern):
+    assert "hunter2" not in Masker([pattern]).value('{"password": "hunter2", "note": "4111 1111 1111 1111"}')
 
 
 def test_reasoning_and_images_are_not_what_was_said():
@@ -241,3 +248,13 @@ def test_odd_text_neither_stops_matching_nor_breaks_reading(each_live):
             200,
             200,
         ]
+
+
+def test_a_full_batch_of_long_embeddings_is_within_the_limits():
+    request = ExportTraceServiceRequest()
+    spans = request.resource_spans.add().scope_spans.add().spans
+    vector = spans.add(trace_id=b"1" * 16, span_id=b"1" * 8).attributes.add(key="embedding.vector").value.array_value
+    for number in range(4096):
+        vector.values.add(double_value=number / 4096)
+    spans.extend([spans[0]] * 511)
+    assert len(read_protobuf(request.SerializeToString()).spans) == 512

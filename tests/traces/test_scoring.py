@@ -240,7 +240,7 @@ def test_previews_use_the_code_that_scores(api):
 def test_a_rule_that_stops_matching_after_a_deploy_is_flagged(live):
     live.rule["filters"] = [{"field": "metadata", "key": "kind", "op": "=", "value": "chat"}]
     live.apply(), live.trace(1, metadata__kind="chat"), live.score(), live.deploy("r2"), live.wait(seconds=1)
-    live.trace(99, metadata__kind="chat"), live.score(), live.wait(seconds=1)
+    live.trace(99, metadata__kind="chat"), live.score(), live.wait(minutes=16)
     for number in range(2, 12):
         live.trace(number)
     live.score()
@@ -384,3 +384,25 @@ def test_exports_keep_to_the_search(api):
     api.line.trace(1), api.line.trace(2), api.line.score()
     files = (api.admin.get(f"/api/{path}/export?search=u1").text for path in ("scores", "workflows/shop/traces"))
     assert [[row["score"] for row in csv.DictReader(text.splitlines())] for text in files] == [["1.0"], ["1.0"]]
+
+
+@pytest.mark.parametrize("output", ["{}", '{"status": "streamed", "output": null}'])
+def test_a_root_that_recorded_nothing_takes_the_models_answer(live, output):
+    live.spans([span(1, 1, output__value=output), model_step(1, 2, '{"type": "reasoning", "answer": "It is 1."}')])
+    assert [each["inputs"]["output"] for each in live.score()] == ["It is 1."]
+
+
+@pytest.mark.parametrize("edit", [{"mapping": {"output": {"from": "metadata", "path": "$.no"}}}, {"sampling": 0}])
+def test_a_late_span_after_an_edit_to_the_rule_leaves_the_score(live, edit):
+    live.spans(rag(1)[1:]), live.score(60)
+    live.rule |= edit
+    live.apply(), live.spans(rag(1))
+    assert [each["score"] for each in live.score()] == [1]
+
+
+def test_a_healthy_root_lifts_the_skip_of_a_failed_first_step(live):
+    root, retriever, model = rag(1)
+    live.spans([retriever | {"status": {"code": 2}}, model])
+    assert live.score(60)[0]["status"] == "skipped"
+    live.spans([root])
+    assert [each["score"] for each in live.score()] == [1]

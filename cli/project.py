@@ -25,10 +25,15 @@ STARTER = Path(__file__).parent / "starter"
 def init(config: Config = None) -> None:
     """Write a starter qualgate.yaml, a golden set, and the file's schema for editors."""
     from ..services.schema import config_schema
+    from ..services.settings import stored_config
 
     site = site_at(config)
     if site.config.exists():
         raise Refused(f"{site.config} already exists.")
+    if site.is_local and not site.is_new and stored_config(site).workflows:
+        raise Refused(
+            "Settings are stored here, and a new file would replace them. `qualgate export --to .` writes theirs."
+        )
     site.folder.mkdir(parents=True, exist_ok=True)
     files = {
         site.config: (STARTER / "qualgate.yaml").read_text(encoding="utf-8"),

@@ -62,7 +62,8 @@ def run(
     if "" in (revision, server):
         raise BadInput(f"--{'server' if server == '' else 'revision'} is empty.")
     if server and not candidate and (baseline or dry_run):
-        raise BadInput("With --server, the server's own settings and baseline count. Add --candidate to use the file.")
+        option = "--baseline" if baseline else "--dry-run"
+        raise BadInput(f"--server runs on the server's own settings and baseline, so {option} needs --candidate too.")
     if dry_run:
         _estimate(site_at(config), policy, as_json, candidate)
         return
@@ -174,7 +175,7 @@ def _project_to_apply(site: "Site", policy: str) -> "Project | None":
     from ..services.project import load_project
     from ..services.settings import differs_from_file
 
-    if not site.is_local:
+    if not site.applies_its_file:
         if site.config.exists():
             with site.reading() as connection:
                 if differs_from_file(connection, load_project(site.config)):

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,9 @@ from ..models.errors import BadInput, NotFound
 from ..models.text import as_text, counted, excerpt, suggestion
 from .options import AsJson, Config, PageNumber, PageSize, Search, checked, site_at
 from .terminal import aside, local_time, say, say_json, say_page, say_table, utf8_stdout
+
+if TYPE_CHECKING:
+    from ..services.site import Site
 
 traces_app = typer.Typer(help="Read and erase production traces, and make golden items of them.", no_args_is_help=True)
 scores_app = typer.Typer(help="Sum up, list, export and retry the scores of traces.", no_args_is_help=True)
@@ -73,12 +76,15 @@ def promote(
 ) -> None:
     """Make golden items of traces, in a new version of the golden set."""
     from ..services import promoting
+    from ..services.request_log import whole_id
 
     if answer and len(answer) != len(trace_ids):
         raise BadInput("Give --answer once for each trace, or not at all.")
+    site = site_at(config)
+    trace_ids = [whole_id(site, workflow, given) for given in trace_ids]
     items = [{"workflow": workflow, "trace": key, "answer": answer and answer[n]} for n, key in enumerate(trace_ids)]
     wish = checked(promoting.Promotions, {"items": items, "path": path, "dry_run": dry_run})
-    found = promoting.promote(site_at(config), suite, wish)
+    found = promoting.promote(site, suite, wish)
     if as_json:
         say_json(found)
         return
@@ -94,9 +100,9 @@ def promote(
 @traces_app.command()
 def show(workflow: str, trace_id: str, config: Config = None, as_json: AsJson = False) -> None:
     """Show a trace's steps, and why each rule did or did not score it."""
-    from ..services.request_log import read_trace
+    from ..services.request_log import read_trace, whole_id
 
-    trace = read_trace(site_at(config), workflow, trace_id)
+    trace = read_trace(site := site_at(config), workflow, whole_id(site, workflow, trace_id))
     if as_json:
         say_json(trace)
         return
@@ -134,11 +140,12 @@ def summary(
     """Show counts and means."""
     from ..services.score_statistics import summarise_scores
 
-    found = summarise_scores(site_at(config), _scope(workflow=workflow, period=period, type=types))
+    found = summarise_scores(site := site_at(config), _scope(workflow=workflow, period=period, type=types))
     if as_json:
         say_json(found)
     else:
         show_summary(found)
+    _say_if_over_budget(site)
 
 
 def show_summary(found: Any) -> None:
@@ -154,8 +161,13 @@ def show_summary(found: Any) -> None:
     ]
     if rows:
         say_table(("Score", "Count", "Mean", "Judge tokens"), rows, right=(1, 2, 3))
-    if found["budget"] and found["budget"]["paused"]:
-        say("Today's judge budget is spent. Scoring waits for the next day.", "yellow")
+
+
+def _say_if_over_budget(site: "Site") -> None:
+    from ..services.surroundings import surroundings
+
+    for workflow in surroundings(site).over_budget:
+        aside(f"Note: today's judge budget of {workflow} is spent, so its traces wait to be scored until 00:00 UTC.")
 
 
 @scores_app.command("list")
@@ -178,8 +190,9 @@ def list_scores(
         return each["trace_id"], each["name"], result, excerpt(each["reasoning"] or each["error"] or "", 120)
 
     scope = _scope(workflow=workflow, period=period, type=types, status=status)
-    found = score_statistics.list_scores(site_at(config), scope, Paging(page, page_size))
+    found = score_statistics.list_scores(site := site_at(config), scope, Paging(page, page_size))
     say_page(found, as_json, ("Trace", "Score", "Result", "Why"), row, "No scores.")
+    _say_if_over_budget(site)
 
 
 @scores_app.command()
@@ -282,4 +295,7 @@ def backfill(
     cost = "" if found["cost"] is None else f", cost {found['cost']:.4f}"
     calls = f"{counted(found['scores'], 'score')}, {counted(found['judge_calls'], 'judge call')}"
     say(f"{calls}, about {found['input_tokens']:,} tokens in{cost}.")
-    say("They are queued for `serve`." if yes else "--yes queues them.")
+    if found["scores"]:
+        say("They are queued for `serve`." if yes else "--yes queues them.")
+    else:
+        say(f"No trace of that time matches and still lacks a score; {found['skipped']:,} lack a variable.")

@@ -75,7 +75,7 @@ def list_policies(
         policy, last = Policy.model_validate(entry["settings"]), entry["last_run"]
         triggers = ", ".join(name for name in ("manual", "deploy", "change", "cron") if getattr(policy.triggers, name))
         verdict = f"{last['verdict']} (run {last['id']})" if last else "-"
-        alerts = ", ".join(map(str, entry["open_alerts"])) or "-"
+        alerts = ", ".join(f"#{alert}" for alert in entry["open_alerts"]) or "-"
         return (
             entry["name"],
             triggers if policy.connected else "disconnected",

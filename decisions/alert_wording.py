@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..models.alerts import AlertKind
 from ..models.results import Check, Outcome, ReasonCode, Verdict
 from ..models.text import counted, excerpt
-from .wording import describe_check
+from .wording import shortfall
 
 _REASONS = {
     ReasonCode.NO_ITEMS: "there are no results",
@@ -35,9 +35,8 @@ def warning(policy: str, about: str, outcome: Outcome) -> str:
 
 
 def _failures(failed: Sequence[Check]) -> str:
-    rule, value = describe_check(vars(failed[0]))
     more = f"; {counted(len(failed) - 1, 'more check')} failed" if len(failed) > 1 else ""
-    return f"{failed[0].metric} is at {value} and needs {rule}{more}"
+    return shortfall(vars(failed[0])) + more
 
 
 def held(policy: str, about: str, causes: Sequence[str]) -> str:

@@ -38,10 +38,7 @@ def report_junit(dossier: Report) -> str:
         lines,
     )
     for check in dossier["checks"]:
-        rule, value = wording.describe_check(check)
-        message = (
-            "There is no baseline." if check["wants_baseline"] else f"{check['metric']} is at {value} and needs {rule}"
-        )
+        message = "There is no baseline." if check["wants_baseline"] else wording.shortfall(check)
         worst = dossier["details"].get(check["metric"], {}).get("worst", ()) if check["result"] == "fail" else ()
         lines = [
             f"{wording.number(e['score'])}  {excerpt(e['item']['question'])}  →  {excerpt(e['answer'] or '')}"

@@ -127,6 +127,11 @@ def describe_check(check: Mapping[str, Any]) -> tuple[str, str]:
     return f"{check['mode'] if relative else 'mean'} {sign} {number(threshold)}", number(check["value"], relative)
 
 
+def shortfall(check: Mapping[str, Any]) -> str:
+    rule, value = describe_check(check)
+    return f"{'the failure rate of ' * (check['kind'] == 'gate')}{check['metric']} is at {value} and needs {rule}"
+
+
 def _check_row(check: Mapping[str, Any]) -> tuple[str, ...]:
     result = "undecided (no baseline)" if check["wants_baseline"] else check["result"]
     if check["within_noise"] or (check["p_value"] is not None and result == "fail"):
@@ -177,7 +182,7 @@ def _noise_lines(report: Report) -> Iterator[str]:
         for name, drop in drops.items()
         if drop != 0
     ]:
-        yield f"Drops that these items would often miss: {', '.join(sizes)}."
+        yield f"Too few items to notice a drop of: {', '.join(sizes)}."
     for name, metric in scored.items():
         if metric["flaky"]:
             yield f"{name}: {counted(metric['flaky'], 'flaky item')}, passing on some repeats and failing on others."
@@ -224,7 +229,7 @@ def lacks_baseline(report: Report) -> bool:
 
 def note_lines(report: Report) -> Iterator[str]:
     if lacks_baseline(report):
-        yield "A check has no baseline yet, so `run` exits 4. --allow-no-baseline lets a first run through."
+        yield "A check has no baseline yet. Unless --allow-no-baseline is given, that makes the exit code 4."
     yield from _noise_lines(report)
     yield from _trust_lines(report)
     for name, metric in report["metrics"].items():

@@ -36,6 +36,11 @@ class _Load(threading.Thread):
             self.outcome = str(error)
             self.good_until = time.monotonic() + (KEEP_TIMEOUT if timed_out else KEEP_ERROR)
 
+    def is_stale(self, since: float) -> bool:
+        helpers = self.outcome.helpers if isinstance(self.outcome, Described) else {}
+        edited = any(not file.exists() or file.stat().st_mtime_ns != then for file, then in helpers.items())
+        return edited or self.good_until < since
+
 
 class StillLoading(Exception):
     def __init__(self, load: threading.Thread) -> None:
@@ -51,7 +56,7 @@ def described(code: Code, seconds: float) -> Described | str:
     """Or why it cannot be loaded."""
     since, patience = _hurry.get() or (time.monotonic(), None)
     with _starting:
-        if (load := _loads.get((code, seconds))) is None or load.good_until < since:
+        if (load := _loads.get((code, seconds))) is None or load.is_stale(since):
             load = _loads[code, seconds] = _Load(code, seconds)
     load.join(None if patience is None else load.began + patience - time.monotonic())
     if load.is_alive():

@@ -90,8 +90,7 @@ def _find(reference: str, folder: Path) -> Code:
     path = folder / (where if where.endswith(".py") else f"{where}.py")
     try:
         if where.endswith(".py") or path.is_file():
-            beside = tuple(each.stat().st_mtime_ns for each in sorted(path.parent.glob("*.py")) if each.is_file())
-            return Code(str(path), name, path.read_text(encoding="utf-8-sig"), beside)
+            return Code(str(path), name, path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         cause = f"{type(error).__name__}: {excerpt(str(error))}"
         raise BadSetting(f"cannot load {reference}: {cause}", "function") from None

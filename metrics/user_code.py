@@ -5,6 +5,7 @@ import importlib
 import inspect
 import numbers
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -22,13 +23,14 @@ class Code(NamedTuple):
     where: str
     name: str
     text: str | None
-    beside: tuple[int, ...] = ()
-    """When each file in its folder was written, so that an edit to one that it imports is noticed."""
 
 
 class Described(NamedTuple):
     signature: inspect.Signature
     source: str
+    """Of its file, and of the modules under that file's folder which it imports."""
+    helpers: dict[Path, int]
+    """When each of those was written."""
 
 
 def describer(code: Code) -> Callable[[None], Described]:
@@ -38,7 +40,9 @@ def describer(code: Code) -> Callable[[None], Described]:
         inspect.Parameter(each.name, each.kind, default=each.empty if each.default is each.empty else None)
         for each in inspect.signature(function).parameters.values()
     ]
-    return lambda _: Described(inspect.Signature(plain), source)
+    helpers = {} if code.text is None else {file: file.stat().st_mtime_ns for file in _helpers_of(Path(code.where))}
+    source = "\0".join([source, *(file.read_text("utf-8-sig", "replace") for file in helpers)])
+    return lambda _: Described(inspect.Signature(plain), source, helpers)
 
 
 def caller(code: Code) -> Callable[[dict[str, Any]], Score]:
@@ -78,21 +82,23 @@ def _as_score(result: Any) -> Score:
 
 
 def _load(code: Code) -> tuple[Callable[..., Any], str]:
-    """The function, and the text of its file and of those beside it that it imports."""
+    """The function, and the text of its file."""
     try:
         if code.text is not None:
-            module = _run_file(path := Path(code.where), code.text)
-            return getattr(module, code.name), "\0".join([code.text, *_imported_beside(path)])
+            return getattr(_run_file(Path(code.where), code.text), code.name), code.text
         function = getattr(importlib.import_module(code.where), code.name)
         return function, inspect.getsource(sys.modules[function.__module__])
     except (Exception, SystemExit) as error:
         raise Unscorable(_cause(error)) from None
 
 
-def _imported_beside(path: Path) -> list[str]:
-    files = {Path(file) for module in list(sys.modules.values()) if (file := getattr(module, "__file__", None))}
-    beside = (file for file in files - {path} if file.parent == path.parent and file.suffix == ".py")
-    return [file.read_text("utf-8-sig", "replace") for file in sorted(beside)]
+def _helpers_of(path: Path) -> list[Path]:
+    """Installed packages are none, though a virtual environment may lie in the same folder."""
+    modules = (module for name, module in list(sys.modules.items()) if not name.startswith("qualgate"))
+    files = {Path(file) for module in modules if (file := getattr(module, "__file__", None))}
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    own = (file for file in files if file.suffix == ".py" and file.is_relative_to(path.parent))
+    return sorted(file for file in own if not any(map(file.is_relative_to, installed)))
 
 
 def _run_file(path: Path, text: str) -> ModuleType:

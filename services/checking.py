@@ -10,14 +10,17 @@ from typing import Any, Literal
 
 from ..clients.judge import JudgeClient, cost_of
 from ..clients.probe import read_probe
+from ..clients.references import unset_references
 from ..clients.workflow import WorkflowClient
 from ..clients.workflow_request import CONVERSATION_VARIABLES, request_variables
 from ..decisions.advice import doubt_about, doubt_about_gate
 from ..decisions.checks import can_be_significant, gate_for, percent_of
 from ..metrics.base import NO_EXPECTED, Library, Metric, Sample
 from ..metrics.registry import build_metric
+from ..models.config import Config
 from ..models.errors import Halt, QualgateError, Unscorable
 from ..models.items import REPLACE_ME, Answer, Document, Item
+from ..models.policies import Criterion
 from ..models.text import counted, excerpt
 from .concluding import self_judging
 from .planning import Draft, draft_from_file, require_environment
@@ -60,7 +63,26 @@ def check_project(project: Project, folder: Path, offline: bool) -> list[Remark]
             remarks += list(remarks_on_policy(project, name, draft, lacks)) or [
                 Remark("ok", f"policy {name}", "can be run")
             ]
-    return remarks if offline else remarks + asyncio.run(_try_calls(project, drafts, folder))
+    remarks += _remarks_on_rules(project.config, folder)
+    if offline:
+        return remarks
+    return remarks + asyncio.run(_try_calls(project, drafts, folder)) + list(_remarks_on_channels(project.config))
+
+
+def _remarks_on_rules(config: Config, folder: Path) -> Iterator[Remark]:
+    for key, rule in config.rules.items():
+        if rule.alert:
+            metric = build_metric(*rule.metric_settings(), Library(folder, config.judges, config.evaluators))
+            demand = Criterion(metric=key, op=rule.alert.op, threshold=rule.alert.threshold)
+            if doubt := doubt_about(demand, metric.direction(), metric.from_0_to_1):
+                yield Remark("warning", f"rule {key}", f"its alert {doubt}")
+
+
+def _remarks_on_channels(config: Config) -> Iterator[Remark]:
+    """A warning, since it is the environment of `serve` that sends most alerts."""
+    for name, channel in config.channels.items():
+        if unset := unset_references(channel):
+            yield Remark("warning", f"channel {name}", f"no alert would arrive: {' and '.join(unset)} is not set")
 
 
 def remarks_on_policy(

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from ..decisions.breakdowns import breakdown, histogram, is_category
 from ..decisions.tally import flaky_items
 from ..models.errors import BadInput
-from ..models.items import OWN_COLUMNS, REPLACE_ME
+from ..models.items import FROM_TRACE, OWN_COLUMNS, REPLACE_ME
 from ..models.plan import MetricPlan
 from ..models.results import UNFINISHED, Status, Verdict
 from ..models.tables import means, runs, scores
@@ -73,7 +73,7 @@ class _Cells:
         if self._read[0] != version:
             shape = stored_shape(self._connection, version)
             columns = set(shape.columns if shape else ())
-            wanted = columns - {*OWN_COLUMNS, REPLACE_ME} if self._asked is None else columns & self._asked
+            wanted = columns - {*OWN_COLUMNS, REPLACE_ME, FROM_TRACE} if self._asked is None else columns & self._asked
             cells: dict[str, list[tuple[str, str]]] = {column: [] for column in sorted(wanted)}
             for key, item in stored_items(self._connection, version) if cells else ():
                 for column, own in cells.items():

@@ -72,7 +72,7 @@ def problems_in(config: Config, folder: Path) -> Iterator[BadSetting]:
         try:
             lower = Scoring(key, rule, library).metric.direction() == "lower"
             if lower and rule.alert and "op" not in rule.alert.model_fields_set:
-                raise BadSetting("is required where lower is better: lte or lt", "alert", "op")
+                raise BadSetting("must be set to lte (≤) or lt (<) where lower is better", "alert", "op")
         except ValidationError as error:
             yield from problems_of(error.errors(), ("rules", key, "metric"))
         except BadSetting as problem:

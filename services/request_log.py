@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from ..decisions.selecting import is_sampled, select
 from ..decisions.trace_text import answer_in, question_in
-from ..models.errors import NotFound
+from ..models.errors import BadInput, NotFound
 from ..models.monitoring import Rule
 from ..models.trace_tables import trace_scores, traces
 from ..models.traces import ScoreStatus, Trace
@@ -107,6 +107,20 @@ def unknown_workflows(site: Site) -> list[dict[str, Any]]:
             query.where(_T.workflow.not_in(stored_settings(connection).config.workflows)).group_by(_T.workflow)
         )
         return [fields_of(row) for row in rows]
+
+
+def whole_id(site: Site, workflow: str, given: str) -> str:
+    """Of the one trace whose id ends so, as the request log shows it, or whose sender called it that."""
+    if len(given) == 32:
+        return given
+    which = _T.trace_id.endswith(given.lower(), autoescape=True) if len(given) >= 8 else sa.false()
+    with site.reading() as connection:
+        _require(site, connection, workflow)
+        query = sa.select(_T.trace_id).where(_T.workflow == workflow, which | (_T.name == given))
+        found = connection.scalars(query.limit(2)).all()
+    if len(found) > 1:
+        raise BadInput(f"Several traces go by '{given}'. `qualgate traces list` shows their whole ids.")
+    return found[0] if found else given
 
 
 def read_trace(site: Site, workflow: str, trace_id: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from ..models.access import Actor
 from ..models.errors import BadInput
 from .database import open_database, write_transaction
 
+CONFIG = "qualgate.yaml"
 SYSTEM = Actor("qualgate", admin=True)
 PREFECT = Actor("prefect", admin=True)
 
@@ -39,7 +40,7 @@ class Site:
 
     @classmethod
     def at(cls, config: Path | None = None, environment: Mapping[str, str] = os.environ) -> Self:
-        config = config or Path(environment.get("QUALGATE_CONFIG") or "qualgate.yaml")
+        config = config or Path(environment.get("QUALGATE_CONFIG") or CONFIG)
         home = Path(environment.get("QUALGATE_HOME") or config.parent / ".qualgate").expanduser()
         return cls(config, home, environment.get("QUALGATE_DATABASE_URL") or None)
 
@@ -57,6 +58,11 @@ class Site:
     @property
     def is_local(self) -> bool:
         return not self.database_url or self.database_url.startswith("sqlite")
+
+    @property
+    def applies_its_file(self) -> bool:
+        """A site that was set up in the console, or restored, has none. A file that was named must be there."""
+        return self.is_local and (self.is_new or self.config.exists() or self.config.name != CONFIG)
 
     @property
     def is_new(self) -> bool:

@@ -34,7 +34,7 @@ def as_it_would_run(site: Site, policy: str, candidate: bool) -> Project:
     """With what was edited elsewhere. Nothing is stored."""
     if candidate or site.is_new:
         return load_project(site.config)
-    return _applied(site, load_project(site.config), policy) if site.is_local else project_of(site, policy)
+    return _applied(site, load_project(site.config), policy) if site.applies_its_file else project_of(site, policy)
 
 
 @loading_first

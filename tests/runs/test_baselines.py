@@ -140,11 +140,12 @@ def test_a_run_that_is_not_fully_scored_cannot_be_accepted(relative, services):
     assert "not fully scored" in refused.err
 
 
-def test_a_module_beside_a_python_metric_is_part_of_its_version(local):
-    local.write("own.py", "from helper import LIMIT\ndef short(answer): return len(answer) < LIMIT\n")
+def test_a_module_that_a_python_metric_imports_is_part_of_its_version(local):
+    (local.folder / "lib").mkdir()
+    local.write("own.py", "from lib.helper import LIMIT\ndef short(answer): return len(answer) < LIMIT\n")
     local.metrics["own"], versions = {"type": "python", "function": "own.py:short"}, set()
     for limit in (5, 500):
-        local.write("helper.py", f"LIMIT = {limit}\n")
+        local.write("lib/helper.py", f"LIMIT = {limit}\n")
         versions.add(local.run().json["metrics"]["own"]["version"])
     assert len(versions) == 2
 

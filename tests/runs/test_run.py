@@ -350,3 +350,17 @@ def test_run_says_what_it_removes_and_takes_no_policy_from_under_serve(local):
     take_lease(local.site, SERVE, this_process())
     del local.config["policies"]["third"]
     assert (local.run().code, "third" in local.command("export").out) == (2, True)
+
+
+def test_with_no_file_the_stored_settings_run_and_init_does_not_replace_them(local):
+    local.command("apply"), (local.folder / "qualgate.yaml").unlink()
+    codes = [local.command(*line.split(), save=False).code for line in ("run shop-core", "run shop-core --dry-run")]
+    assert (codes, local.command("run", "shop-core", "-c", "typo.yaml", save=False).code) == ([0, 0], 2)
+    assert "export --to ." in local.command("init", save=False).err
+
+
+def test_check_warns_of_alerts_that_would_not_arrive_or_guard_the_wrong_side(local):
+    local.config["channels"] = {"team": {"slack": "${NOT_SET}"}}
+    local.config["rules"] = {"rude": {"workflow": "shop", "evaluator": "toxicity", "alert": {"op": "gte"}}}
+    remarks = local.command("check", "--json").json["remarks"]
+    assert [each["subject"] for each in remarks if each["level"] == "warning"] == ["rule rude", "channel team"]

@@ -15,6 +15,7 @@ from qualgate.services.matching import match_ready
 from qualgate.services.request_log import read_trace
 from qualgate.services.rule_watch import watch_rules
 from qualgate.services.rules import list_rules
+from qualgate.services.site import Site
 from sklearn.feature_extraction.text import TfidfVectorizer
 from support.fakes import error, verdict
 from support.spans import rag, span
@@ -341,7 +342,7 @@ def test_a_pending_score_is_not_given_by_a_rule_that_has_turned_around(live):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"evaluator": "toxicity", "alert": {"threshold": 0.2}}, "alert.op: is required where lower is better"),
+        ({"evaluator": "toxicity", "alert": {"threshold": 0.2}}, "alert.op: must be set to lte"),
         ({"filters": [{"field": "type", "op": "any_of", "value": ["LLM"]}]}, "must be among TRACE, SPAN, GENERATION"),
     ],
 )
@@ -406,3 +407,12 @@ def test_a_healthy_root_lifts_the_skip_of_a_failed_first_step(live):
     assert live.score(60)[0]["status"] == "skipped"
     live.spans([root])
     assert [each["score"] for each in live.score()] == [1]
+
+
+def test_commands_take_a_traces_short_id_and_say_that_the_budget_is_spent(live, monkeypatch):
+    live.project.workflow["traces"] = {"daily_budget": 1}
+    live.apply(), live.trace(1), live.trace(2), live.score()
+    assert live.project.command("traces", "show", "shop", "00000002", "--json").json["id"] == f"{2:032x}"
+    assert "Several traces" in live.project.command("traces", "show", "shop", "step 1").err
+    monkeypatch.setattr(Site, "at", lambda *_: live.site)
+    assert "judge budget of shop is spent" in live.project.command("scores", "summary").err

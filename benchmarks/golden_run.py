@@ -146,6 +146,12 @@ def time_inspect(program: str, folder: Path, work: Work) -> Timing:
     return timing
 
 
+def time_sketch(folder: Path, work: Work) -> Timing:
+    timing = timed([sys.executable, str(Path(__file__).absolute().with_name("sketch.py")), work.url], folder, work)
+    require_true_mean("the sketch", float((folder / "out").read_text()))
+    return timing
+
+
 def admin_client(folder: Path, port: int) -> httpx.Client:
     create = [*QUALGATE, "token", "create", f"bench-{time.time_ns()}", "--role", "admin"]
     token = subprocess.check_output(create, cwd=folder, env=ENVIRONMENT, text=True).strip()
@@ -181,6 +187,8 @@ def main() -> None:
     tools: dict[str, Callable[[Path, Work], Timing]] = {"qualgate": time_qualgate}
     if options.serve:
         tools["qualgate, as a flow run"] = lambda folder, work: time_qualgate(folder, work, served=True)
+    if options.slow:
+        tools["sketch"] = time_sketch
     if options.promptfoo:
         tools["promptfoo"] = lambda folder, work: time_promptfoo(os.path.abspath(options.promptfoo), folder, work)  # noqa: PTH100
     if options.inspect:
@@ -196,6 +204,8 @@ def main() -> None:
         times = ", ".join(f"{each[name].seconds:.2f}" for each in rounds)
         peers = [peer for peer in ("promptfoo", "inspect") if peer in medians and name.startswith("qualgate")]
         ratio = "".join(f"  {medians[peer] / median:.1f}× {peer}" for peer in peers)
+        if "sketch" in medians and name == "qualgate":
+            ratio += f"  {median / medians['sketch']:.2f}× the sketch's time"
         memory = "" if "flow" in name else f"  {max(each[name].megabytes for each in rounds):.0f} MB"
         print(f"{name:<24}{median:7.2f} s ({times}){memory}{ratio}")
     if options.promptfoo is None:

@@ -25,6 +25,7 @@ _RESIDENT = re.compile(rf"{_START}{_BORN}({_GAP}(?:뒷자리.{{0,2}}?)?)?[1-8]\d
 _CARD = re.compile(
     rf"{_START}(?:\d{{14,19}}|\d{{4}}(?:(?:{_GAP})?\d{{4}}){{3}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}){_END}"
 )
+_PLAIN = {str, int, float, bool}
 _IDS = ("user.id", "session.id", "conversation.id", "user_id", "session_id")
 
 
@@ -97,6 +98,14 @@ class Masker:
                     spacing = (", ", ": ") if '": ' in text else (",", ":")
                     text = json.dumps(masked, ensure_ascii=False, separators=spacing)
         return self.text(text)
+
+    def attributes(self, given: dict[str, Any]) -> Any:
+        """Most spans have only plain values and nothing to mask, which one search shows."""
+        if not self._patterns and set(map(type, given.values())) <= _PLAIN:
+            whole = "x".join((*given, *map(str, given.values())))
+            if "\\u" not in whole and not _MAY_HOLD_ONE.search(whole):
+                return given
+        return self.value(given)
 
     def value(self, value: Any, depth: int = MOST_DEPTH, in_json: bool = False) -> Any:
         if isinstance(value, str):

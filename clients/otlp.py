@@ -119,8 +119,13 @@ def read_protobuf(data: bytes) -> Batch:
     return batch
 
 
+def _text(value: Any) -> str:
+    """Unlike protobuf, JSON can hold half a surrogate pair."""
+    return storable(str(value))
+
+
 _JSON_VALUES: dict[str, Callable[[Any], Any]] = {
-    "stringValue": str,
+    "stringValue": _text,
     "boolValue": bool,
     "intValue": int,
     "doubleValue": lambda value: _finite(float(value)),
@@ -134,7 +139,7 @@ def _json_value(value: Any) -> Any:
 
 
 def _json_attributes(pairs: Any) -> dict[str, Any]:
-    return {str(pair["key"]): _json_value(pair.get("value")) for pair in pairs or ()}
+    return {_text(pair["key"]): _json_value(pair.get("value")) for pair in pairs or ()}
 
 
 _MALFORMED = (ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError)
@@ -160,7 +165,7 @@ def read_json(data: bytes) -> Batch:
         try:
             numbers = {"flags": "flags", "start": "startTimeUnixNano", "end": "endTimeUnixNano"}
             body: dict[str, Any] = {name: int(span.get(key) or 0) % 2**64 for name, key in numbers.items()}
-            body |= {"name": str(span.get("name") or ""), "parent": (span.get("parentSpanId") or "").lower()}
+            body |= {"name": _text(span.get("name") or ""), "parent": (span.get("parentSpanId") or "").lower()}
             body |= {"error": (span.get("status") or {}).get("code") in _ERROR}
             body |= {"attributes": _json_attributes(span.get("attributes"))}
             batch.add(resource, span["traceId"].lower(), span["spanId"].lower(), body)

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from ..clients.masking import Masker
 from ..clients.otlp import Batch
@@ -11,7 +12,6 @@ from ..decisions.access import may_report_deploy
 from ..decisions.assembling import AFTER_THE_ROOT, wait_after
 from ..models.config import Config
 from ..models.errors import Forbidden
-from ..models.text import storable, to_json
 from ..models.trace_tables import erased_traces, spans, traces
 from .database import insert_into
 from .settings import stored_config
@@ -42,7 +42,7 @@ def store_spans(site: Site, batch: Batch) -> None:
                 raise TimeoutError
             body["name"], body["attributes"] = (
                 maskers[workflow].text(body["name"]),
-                maskers[workflow].value(body["attributes"]),
+                maskers[workflow].attributes(body["attributes"]),
             )
         except (TimeoutError, RecursionError) as error:
             if slow := isinstance(error, TimeoutError):
@@ -51,7 +51,7 @@ def store_spans(site: Site, batch: Batch) -> None:
                 1, f"A span was left out: {'a mask pattern took too long' if slow else 'it is nested too deeply'}."
             )
             continue
-        text = to_json(body)
+        text = to_json(body).decode()
         if len(text) > MOST_SPAN_BYTES:
             batch.reject(1, f"A span was left out: it has over {MOST_SPAN_BYTES:,} characters.")
             continue
@@ -60,7 +60,7 @@ def store_spans(site: Site, batch: Batch) -> None:
                 "workflow": workflow,
                 "trace_id": trace_id,
                 "span_id": span_id,
-                "body": text if text.isascii() else storable(text),
+                "body": text,
             }
         )
         wait = wait_after(body)

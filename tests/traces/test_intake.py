@@ -258,3 +258,23 @@ def test_a_full_batch_of_long_embeddings_is_within_the_limits():
         vector.values.add(double_value=number / 4096)
     spans.extend([spans[0]] * 511)
     assert len(read_protobuf(request.SerializeToString()).spans) == 512
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["a", "user.id", "4111111111111111"]),
+        st.sampled_from(
+            [
+                "plain",
+                7,
+                4111111111111111,
+                "4111 1111",
+                "900101-1234567",
+                json.dumps("900101 뒷자리 1234567"),
+                ["900101-1234567"],
+            ]
+        ),
+    )
+)
+def test_the_short_cut_masks_what_the_whole_walk_does(attributes):
+    assert Masker().attributes(attributes) == Masker().value(attributes)

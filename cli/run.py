@@ -130,7 +130,7 @@ def see_through(site: "Site", request: "Request") -> "Report":
     from ..deployments.following import flush_outbox
     from ..services.queueing import queue_run
 
-    with redirect_stdout(sys.stderr):  # A Python metric may print.
+    with redirect_stdout(sys.stderr):  # A plug-in may print.
         ticket = queue_run(site, request, _project_to_apply(site, request.policy))
         for (kind, name), step in ticket.applied.items():
             if step in _SURPRISES:

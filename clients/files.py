@@ -28,15 +28,18 @@ def read_bytes(path: Path, most: int) -> bytes:
     return data
 
 
-def read_text(path: Path, most: int, encoding: str | None = None) -> str:
+def _encoding_of(data: bytes) -> str:
     import chardet
 
-    data = read_bytes(path, most)
     # Plain ASCII lines say nothing about the encoding, and drown out a few Korean ones among them.
     telling = b"".join(filterfalse(bytes.isascii, BytesIO(data))).removesuffix(b"\n")
     possible = ENCODINGS[:-1] if _ONLY_HANGUL.fullmatch(telling) else ENCODINGS
-    options = {"include_encodings": possible, "no_match_encoding": possible[-1]}
-    encoding = encoding or chardet.detect(telling, **options)["encoding"] or "utf-8"
+    return chardet.detect(telling, include_encodings=possible, no_match_encoding=possible[-1])["encoding"] or "utf-8"
+
+
+def read_text(path: Path, most: int, encoding: str | None = None) -> str:
+    data = read_bytes(path, most)
+    encoding = encoding or _encoding_of(data)
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:

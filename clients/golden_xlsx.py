@@ -66,7 +66,7 @@ def _too_many_rows(where: str) -> BadInput:
 
 
 def _require_small(where: str, book: zipfile.ZipFile) -> None:
-    """Counting bytes is a hundred times as quick as reading the cells."""
+    """Counting bytes is far quicker than reading the cells."""
     if sum(part.file_size for part in book.infolist()) > MOST_UNPACKED:
         raise BadInput(f"{where}: unpacks to more than the limit of {MOST_UNPACKED // MEGABYTE:,} MB")
     tags = 0

@@ -64,16 +64,11 @@ class Path:
 
         `$.docs[*].text` gives [] when `docs` is an empty list: nothing was retrieved, which is a result.
         """
-        if not self._patience.is_spent:
-            _finding.until = time.thread_time() + CPU_SECONDS
-            try:
-                found = self._find(document)
-            except TimeoutError:
-                self._patience.note(timed_out=True)
-            else:
-                self._patience.note(timed_out=False)
-                return found
-        raise CallFailed(f"the path {self.text} took over {CPU_SECONDS} s")
+        _finding.until = time.thread_time() + CPU_SECONDS
+        try:
+            return self._patience.attempt(self._find, document)
+        except TimeoutError:
+            raise CallFailed(f"the path {self.text} took over {CPU_SECONDS} s") from None
 
     def _find(self, document: Any) -> list[Any] | None:
         nodes = [JSONPathMatch(filter_context={}, obj=document, parent=None, path="$", parts=(), root=document)]

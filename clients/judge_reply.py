@@ -55,14 +55,17 @@ def _after_thinking(text: str) -> str:
     return text[ends[-1].end() :] if ends else text
 
 
+def _leaves_a_verdict_open(unread: str) -> bool:
+    begun = _VERDICT_START.search(unread)
+    return begun is not None and unread.count("{", begun.start()) > unread.count("}", begun.start())
+
+
 def _verdicts(text: str) -> Iterator[dict[str, Any]]:
     """One that stands inside a broken verdict is a quotation whose quotes were not escaped."""
     read = 0
     for value, start, end in _objects(text):
         if "score" in value:
-            if (broken := _VERDICT_START.search(text, read, start)) and text.count(
-                "{", broken.start(), start
-            ) > text.count("}", broken.start(), start):
+            if _leaves_a_verdict_open(text[read:start]):
                 raise Unreadable("its JSON is broken")
             yield value
         read = end

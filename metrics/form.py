@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
@@ -41,16 +40,13 @@ class Regex(Bounded):
         self._threads, self._patience = Threads(1), Patience()
 
     async def score(self, sample: Sample) -> Score:
-        return await self._threads.run(lambda: self._search(composed(sample.answer.text)))
+        try:
+            return await self._threads.run(lambda: self._patience.attempt(self._search, composed(sample.answer.text)))
+        except TimeoutError:
+            raise Unscorable(f"the pattern took over {SEARCH_SECONDS} s on this answer") from None
 
     def _search(self, text: str) -> Score:
-        if not self._patience.is_spent:
-            with suppress(TimeoutError):
-                found = self._compiled.search(text, concurrent=True, timeout=SEARCH_SECONDS)
-                self._patience.note(timed_out=False)
-                return Score(bool(found) != self.negate)
-            self._patience.note(timed_out=True)
-        raise Unscorable(f"the pattern took over {SEARCH_SECONDS} s on this answer")
+        return Score(bool(self._compiled.search(text, concurrent=True, timeout=SEARCH_SECONDS)) != self.negate)
 
 
 def _refuse_constant(name: str) -> None:

@@ -22,8 +22,6 @@ class Threads:
         def work() -> None:
             try:
                 report, outcome = future.set_result, function()
-            except (SystemExit, StopIteration) as error:  # A future cannot carry these two.
-                report, outcome = future.set_exception, RuntimeError(repr(error))
             except BaseException as error:
                 report, outcome = future.set_exception, error
             with suppress(RuntimeError):  # The loop has closed.

@@ -89,9 +89,8 @@ def compare_items(site: Site, a: int, b: int, metric: str, move: Move, paging: P
     with site.reading() as connection:
         plan = plan_of(runs[1], metric)
         scores = before_in(connection, runs[0], metric, plan).scores, tally_of(connection, b, metric, plan).scores
-        keys = _ranked(runs[1], metric, scores, move)
-        page = paging.of(keys)["items"]
-        return {"items": _with_before(connection, runs, metric, scores, page), "total": len(keys), "hidden": 0}
+        page = paging.of(_ranked(runs[1], metric, scores, move))
+        return page | {"items": _with_before(connection, runs, metric, scores, page["items"])}
 
 
 def compare_runs(site: Site, a: int, b: int, most_items: int) -> dict[str, Any]:

@@ -34,8 +34,8 @@ from .site import Site
 
 PREVIEWED = 3000
 SAMPLES = 10
-# So many sampled traces since a deploy, with none matched, is no longer chance.
 STRAGGLERS = timedelta(minutes=15)  # How long after a deploy the old revision may still answer.
+# So many sampled traces since a deploy, with none matched, is no longer chance.
 SILENT_TRACES = 10
 
 Stored = list[tuple[datetime, Trace]]

@@ -20,7 +20,7 @@ from ...services.sessions import csrf_token
 from ...services.site import Site
 from ...services.surroundings import surroundings
 from ..errors import Failure, failure_of
-from ..routing import SESSION, MemberRoute, OpenRoute
+from ..routing import SESSION, MemberRoute, OpenRoute, Search
 from .assets import asset, map_style_id
 from .formats import FILTERS, url
 from .forms import Form
@@ -153,7 +153,7 @@ async def _screen(request: Request) -> Screen:
 
 async def _paging(
     page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
-    search: Annotated[str, Query(max_length=200)] = "",
+    search: Search = "",
     sort: Annotated[str, Query(max_length=64)] = "",
 ) -> Paging:
     return Paging(page, PAGE_SIZE, search, sort)

@@ -100,7 +100,9 @@ def test_a_deploy_of_another_revision_ends_the_scoring_run(line, deployed, on, v
         wait_for(lambda: line.services.count("app") > 2)
         line.deploy(deployed)
         released.set()
-        assert (working.result()[0]["verdict"], line.alerts) == (verdict, alerts)
+        working.result()
+    # Read last: the worker may leave while the deploy, which took the run from it, is still writing the verdict.
+    assert (line.report(1)["verdict"], line.alerts) == (verdict, alerts)
 
 
 SKIPS = {

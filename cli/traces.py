@@ -230,7 +230,7 @@ def retry(
 @rules_app.command("list")
 def list_rules(workflow: str, config: Config = None, as_json: AsJson = False) -> None:
     """Show a workflow's rules, and when each was last used."""
-    from ..services import rules
+    from ..services import rule_lists
 
     def row(each: Any) -> tuple[str, ...]:
         state = (
@@ -243,7 +243,7 @@ def list_rules(workflow: str, config: Config = None, as_json: AsJson = False) ->
         return each["key"], state, f"{each['settings'].get('sampling', 100):g}%", local_time(each["last_used_at"])
 
     say_page(
-        rules.list_rules(site_at(config), workflow),
+        rule_lists.list_rules(site_at(config), workflow),
         as_json,
         ("Rule", "State", "Sampling", "Last used"),
         row,

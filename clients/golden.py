@@ -14,7 +14,7 @@ from ..models.items import OWN_COLUMNS, GoldenSet, Item, numbered
 from ..models.suites import GoldenFile
 from ..models.text import as_text, column_name, composed, counted, storable, to_json
 from .files import MEGABYTE, read_bytes, read_text
-from .golden_columns import Table, assign_columns, within_limit
+from .golden_columns import Table, assign_columns, rival_answers, within_limit
 from .golden_csv import read_csv
 from .golden_json import read_json
 
@@ -26,6 +26,7 @@ def read_golden(folder: Path, file: GoldenFile) -> GoldenSet:
     path = folder / file.path
     table = read_table(path, file)
     own, others = assign_columns(str(path), table.header, file)
+    table.notes += rival_answers(table.header, own, file)
     items, skipped = [], []
     for number, cells in within_limit(str(path), table.rows):
         try:

@@ -18,11 +18,12 @@ MOST_CELLS = 50_000_000
 # Names without their spaces, in ranks. The first rank that is present decides, and two names from it are ambiguous.
 # `answer` beside `ground_truth` is one of those: in a Ragas export, `answer` is what the model said.
 _EXPECTED = ("expected", "expectedanswer", "expectedoutput", "expectedresponse", "groundtruth", "정답", "모범답안")
+_LIKELY = ("reference", "referenceanswer", "bestanswer", "correctanswer", "답변")
 SYNONYMS: dict[str, tuple[tuple[str, ...], ...]] = {
     "question": (("question",), ("input", "query", "userinput", "질문", "질의"), ("questions", "prompt", "q", "입력")),
     "answer": (
         ("answer", *_EXPECTED),
-        ("reference", "referenceanswer", "bestanswer", "correctanswer", "답변"),
+        _LIKELY,
         ("answers", "답", "a"),
     ),
     "id": (("id",),),
@@ -124,3 +125,12 @@ def assign_columns(where: str, header: Sequence[str], file: GoldenFile) -> tuple
         raise no_header(where, header, file)
     others = {column_name(header[i]): i for i, name in enumerate(names) if name and i not in own.values()}
     return own, {f"file_{name}" if name in OWN_COLUMNS else name: index for name, index in sorted(others.items())}
+
+
+def rival_answers(header: Sequence[str], own: dict[str, int], file: GoldenFile) -> list[str]:
+    """Notes on columns that would have been the expected answer, had they stood alone."""
+    rivals = [cell.strip() for i, cell in enumerate(header) if _folded(cell) in _LIKELY and i not in own.values()]
+    return [
+        f"took '{header[own['answer']].strip()}' as the expected answer, and not '{rival}'"
+        for rival in ([] if file.answer else rivals)
+    ]

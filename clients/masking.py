@@ -25,6 +25,9 @@ _RESIDENT = re.compile(rf"{_START}{_BORN}({_GAP}(?:뒷자리.{{0,2}}?)?)?[1-8]\d
 _CARD = re.compile(
     rf"{_START}(?:\d{{14,19}}|\d{{4}}(?:(?:{_GAP})?\d{{4}}){{3}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}){_END}"
 )
+_LIST = re.compile(r"\d{4}(?: ?(?:[,\n]|\\n)\D{0,2}\d{4}){3}")
+_PSEUDONYM = re.compile(r"masked-[0-9a-f]{16}")
+_PSEUDONYM_LENGTH = 23
 _PLAIN = {str, int, float, bool}
 _IDS = ("user.id", "session.id", "conversation.id", "user_id", "session_id")
 
@@ -34,11 +37,11 @@ def _digits(found: re.Match[str]) -> list[int]:
 
 
 def _is_card(found: re.Match[str]) -> bool:
-    """Digits in a card's groups are one even when mistyped. A bare number must also pass Luhn's check."""
+    """Digits in a card's groups are one even when mistyped. A bare number, or a list, must also pass Luhn's check."""
     digits = _digits(found)
     issued = digits[0] in (3, 4, 5, 6, 9) or 22 <= 10 * digits[0] + digits[1] <= 27
     luhn = sum(sum(divmod(digit * (1 + index % 2), 10)) for index, digit in enumerate(reversed(digits)))
-    return issued and not (found[0].isdecimal() and luhn % 10)
+    return issued and not (luhn % 10 and (found[0].isdecimal() or _LIST.fullmatch(found[0])))
 
 
 def _without_cards(text: str) -> str:
@@ -62,6 +65,12 @@ def _masked_resident(found: re.Match[str]) -> str:
     return MASK if len(digits) == 13 and (young or digits[12] in (check, (check + 2) % 10)) else found[0]
 
 
+def _masked_match(found: Any) -> str:
+    """A part of a pseudonym is left alone, or erasure would no longer find it."""
+    around = _PSEUDONYM.search(found.string, max(0, found.end() - _PSEUDONYM_LENGTH), found.start() + _PSEUDONYM_LENGTH)
+    return found[0] if around else MASK
+
+
 class Masker:
     """Raises TimeoutError when a user's pattern takes too long, and RecursionError on a value nested too deeply."""
 
@@ -75,7 +84,7 @@ class Masker:
         if _MAY_HOLD_ONE.search(text):
             text = _RESIDENT.sub(_masked_resident, _without_cards(text))
         for pattern in self._patterns:
-            text = pattern.sub(MASK, text, timeout=PATTERN_SECONDS)
+            text = pattern.sub(_masked_match if "masked-" in text else MASK, text, timeout=PATTERN_SECONDS)
         return text
 
     def _key(self, key: str, in_json: bool) -> str:

@@ -22,12 +22,16 @@ class Told:
     """Of the warnings since the last pass."""
 
 
-def not_raised(enabled: bool, cancelled: bool, reasons: Collection[str], newer_deploy_run: int | None) -> str | None:
+def not_raised(
+    enabled: bool, connected: bool, cancelled: bool, reasons: Collection[str], newer_deploy_run: int | None
+) -> str | None:
     """Why a degraded or invalid verdict raises no alert."""
     if cancelled:
         return "the run was cancelled"
     if newer_deploy_run and ReasonCode.REVISION_CHANGED in reasons:
         return f"a newer deploy overtook the run, and has run {newer_deploy_run}"
+    if not connected and {ReasonCode.DISPATCH_FAILED, ReasonCode.ROLLOUT_TIMEOUT}.intersection(reasons):
+        return "the policy is disconnected"
     return None if enabled else "the policy's alerts are switched off"
 
 

@@ -8,7 +8,7 @@ from prefect.client.orchestration import PrefectClient
 from prefect.states import Crashed
 
 from ..services.draining import BATCH_SIZE, LANES
-from ..services.score_queue import count_due, is_being_drained
+from ..services.score_queue import count_due, has_limited_judge, is_being_drained
 from ..services.site import Site
 from .flow_runs import CALL_SECONDS, Deployments
 from .reconciling import read_flow_runs
@@ -36,8 +36,9 @@ class Drains:
         busy = await asyncio.to_thread(is_being_drained, self._site)
         started = [] if busy else [run.id for run in going if run.state and not run.state.is_scheduled()]
         self._idle_since = {run_id: self._idle_since.get(run_id, now) for run_id in started}
+        most = 1 if await asyncio.to_thread(has_limited_judge, self._site) else self._most
         async with asyncio.timeout(CALL_SECONDS):
             for run_id in (run_id for run_id, since in self._idle_since.items() if now - since > STALLED):
                 await self._client.set_flow_run_state(run_id, Crashed(message="Its process is gone."), force=True)
-            if len(going) < min(self._most, 1 + due // each):
+            if len(going) < min(most, 1 + due // each):
                 await self._client.create_flow_run_from_deployment(self._deployments.score, tags=["qualgate", "traces"])

@@ -1,7 +1,6 @@
 """From an observation to the values that a rule's metric needs, and from those to a sample."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +16,13 @@ from .base import Library, Metric
 from .evaluators import MEANINGS
 from .registry import build_metric
 
+ENDED_IN_ERROR = "It ended in an error, and so has no answer to score."
 _STANDARD = {"question": "input", "output": "output", "expected": "ground_truth", "contexts": "contexts"}
 _SOURCES = {*_STANDARD.values(), "metadata"}
+
+
+class _OutOfTime(str):
+    """The empty value of a variable whose path was given up."""
 
 
 class Scoring:
@@ -72,9 +76,10 @@ class Scoring:
         source = self._source(name) or ""
         value = sources[source]
         if origin and origin.path:
-            found = []
-            with suppress(Unscorable):  # It ran out of time.
+            try:
                 found = path(origin.path).find(value) or []
+            except Unscorable:
+                return _OutOfTime()
             value = found[0] if len(found) == 1 else found
         elif not origin and name not in _STANDARD:
             value = dig(value, name.removeprefix(f"{source}."))
@@ -94,7 +99,7 @@ class Scoring:
         """What a failed call left behind is no answer, unless the rule's filters ask for that level."""
         asked = any(each.field == "level" for each in self.rule.filters)
         if step.level == "ERROR" and not asked and any(self._source(name) == "output" for name in self.needed):
-            return "It ended in an error, and so has no answer to score."
+            return ENDED_IN_ERROR
         return None
 
     def differs(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
@@ -104,6 +109,8 @@ class Scoring:
     def lacking(self, inputs: Mapping[str, Any], can_look_up: bool = False) -> str | None:
         """Why it is skipped. Nothing is ever scored with an empty variable."""
         for name in self.needed:
+            if isinstance(inputs.get(name), _OutOfTime):
+                return f"The path of the variable {{{{{name}}}}} ran out of time. Simplify it."
             if not inputs.get(name) and not (can_look_up and name in self.from_truth and inputs.get("question")):
                 if name in self.from_truth:
                     return f"The trace has no ground truth for {{{{{name}}}}}."

@@ -62,7 +62,8 @@ def _raise(
     newer = (runs.c.policy == run.policy) & (runs.c.id > run.id) & (runs.c.trigger == Trigger.DEPLOY)
     newer_run = connection.scalar(sa.select(sa.func.max(runs.c.id)).where(newer))
     codes = [reason.code for reason in outcome.reasons]
-    if cause := not_raised(settings.enabled, bool(run.cancelled_by), codes, newer_run):
+    connected = not body or body.get("connected", True)
+    if cause := not_raised(settings.enabled, connected, bool(run.cancelled_by), codes, newer_run):
         effect = {"id": None, "outcome": cause}
     else:
         about = {"policy": run.policy, "workflow": run.workflow, "suite": run.suite, "run_id": run.id}

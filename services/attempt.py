@@ -46,6 +46,7 @@ class Attempt:
         self._flow_run_id = flow_run_id
         self._recorder = Recorder(site, run_id, number)
         self._source_reasons: list[Reason] = []
+        self._notes: list[str] = []
         self._started: Started | None = None
         self._scorer: Scorer | None = None
         self._tried: set[Batch] = set()
@@ -94,6 +95,8 @@ class Attempt:
         if wanted and not same_revision(deployed.revision, wanted):
             message = f"Revision {deployed.revision} replaced {wanted} while the run waited."
             raise Halt(message, ReasonCode.REVISION_CHANGED)
+        if not deployed.ready:
+            self._notes.append("The probe said that the workflow was not ready when the run began.")
         started = await asyncio.to_thread(begin, self.site, planned, self._number, deployed)
         self._recorder.stored = {"answers_done": started.run.answers_done, "scores_done": started.run.scores_done}
         self._started, self._scorer = started, Scorer(self.site, started, self._recorder)
@@ -131,7 +134,10 @@ class Attempt:
         except CallFailed as failure:
             message = f"The revision probe failed after scoring, so the revision may have changed: {failure}"
             events = [Reason(ReasonCode.REVISION_CHANGED, message)]
-        await asyncio.to_thread(conclude, self.site, self.run_id, self._number, State.COMPLETED, events)
+        await self._conclude(State.COMPLETED, events, probed=True)
+
+    async def _conclude(self, state: State, events: list[Reason], probed: bool) -> None:
+        await asyncio.to_thread(conclude, self.site, self.run_id, self._number, state, events, probed, self._notes)
 
     def _enter_comparing(self) -> None:
         with self.site.writing() as connection:
@@ -194,7 +200,7 @@ class Attempt:
         with suppress(CallFailed):  # A later rescore must know whether these answers came from one revision.
             events += await self._changes()
             probed = self._started is not None
-        await asyncio.to_thread(conclude, self.site, self.run_id, self._number, State.ERROR, events, probed)
+        await self._conclude(State.ERROR, events, probed)
 
 
 async def run_directly(site: Site, run_id: int, number: int, candidate: Draft | None = None) -> None:

@@ -28,7 +28,13 @@ from .site import Site
 
 
 def conclude(
-    site: Site, run_id: int, attempt: int, state: State, events: Sequence[Reason] = (), probed: bool = False
+    site: Site,
+    run_id: int,
+    attempt: int,
+    state: State,
+    events: Sequence[Reason] = (),
+    probed: bool = False,
+    noted: Sequence[str] = (),
 ) -> None:
     """`state` is Completed or Error. An Error needs an event, and so is always `invalid`.
 
@@ -40,7 +46,7 @@ def conclude(
         baseline = baseline_of(connection, run, plan) if plan else None
         baseline_id = baseline.id if baseline else None
         measured = dict(_measure(connection, run, plan, baseline)) if plan else {}
-        notes = list(_notes(connection, run, plan)) if plan else []
+        notes = [*noted, *_notes(connection, run, plan)] if plan else []
         if baseline and baseline.trigger == Trigger.IMPORTED:
             origin = f"{baseline.verdict}, revision {baseline.revision or 'unknown'}"
             notes.append(f"Baseline run {baseline.id} ({origin}): {baseline.outcome['notes'][0]}")

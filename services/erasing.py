@@ -11,9 +11,10 @@ from .access import require_admin
 from .audit import audit
 from .database import insert_new, lock
 from .matching import AT_ONCE, MATCHING, load_traces
-from .settings import stored_config
+from .settings import stored_settings
 from .site import Site
 from .site_values import pseudonyms
+from .trace_privacy import trace_settings
 
 _T = traces.c
 
@@ -58,9 +59,11 @@ def erase_traces(site: Site, user: str | None, session: str | None) -> int:
 
 
 def drop_expired_traces(site: Site) -> None:
-    for name, workflow in stored_config(site).workflows.items():
+    with site.reading() as connection:
+        by_workflow = trace_settings(connection, stored_settings(connection).config)
+    for name, own in by_workflow.items():
         count = 0
-        while days := workflow.traces.retention_days:
+        while days := own.retention_days:
             old = sa.select(_T.trace_id).where(_T.workflow == name, _T.received_at < site.now() - timedelta(days=days))
             with site.writing() as connection:
                 if not (ids := connection.scalars(old.limit(AT_ONCE)).all()):

@@ -12,11 +12,13 @@ from ..decisions.access import may_report_deploy
 from ..decisions.assembling import AFTER_THE_ROOT, wait_after
 from ..models.config import Config
 from ..models.errors import Forbidden
+from ..models.monitoring import Traces
 from ..models.trace_tables import erased_traces, spans, traces
 from .database import insert_into
 from .settings import stored_config
 from .site import Site
 from .site_values import pseudonyms
+from .trace_privacy import trace_settings
 
 MOST_SPAN_BYTES = 4_000_000
 
@@ -25,7 +27,10 @@ def _masker(site: Site, config: Config, name: str) -> Masker:
     workflow = config.workflows.get(name)
     if not may_report_deploy(site.actor, name, workflow.group if workflow else None):
         raise Forbidden(f"You may not send traces of '{name}'. That takes an ingest token, or write on the workflow.")
-    return Masker(workflow.traces.mask if workflow else (), pseudonyms(site))
+    if workflow:
+        return Masker(workflow.traces.mask, pseudonyms(site))
+    with site.reading() as connection:
+        return Masker(trace_settings(connection, config).get(name, Traces()).mask, pseudonyms(site))
 
 
 def store_spans(site: Site, batch: Batch) -> None:

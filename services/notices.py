@@ -49,7 +49,7 @@ def warn(
     else:
         update_alert(connection, alert, **about)
     degraded, told = verdict is Verdict.DEGRADED, _told(connection, alert)
-    why = why_warn(is_new, degraded, _was_degraded(alert))
+    why = why_warn(is_new, degraded, was_degraded(alert))
     destinations = {
         channel: withheld(told.get(channel), degraded, settings.cooldown, site.now())
         for channel in (INBOX, *settings.channels)
@@ -58,10 +58,10 @@ def warn(
     return alert, why, None in destinations.values()
 
 
-def _was_degraded(alert: Row) -> bool:
+def was_degraded(alert: Row) -> bool:
     if alert.kind == AlertKind.QUALITY:
         return not all(each.get("of_invalid") for each in alert.remembered or ())
-    return alert.remembered is not None
+    return "threshold" in (alert.remembered or ())
 
 
 def tell_the_warned(

@@ -7,13 +7,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..clients.templates import variables
+from ..decisions.applying import Step
 from ..metrics.evaluators import MEANINGS, find_evaluator, template_names
 from ..models.errors import Conflict
 from ..models.monitoring import Rule
-from ..models.tables import settings
+from ..models.tables import audit_log
 from ..models.trace_tables import evaluator_versions, rule_states, trace_scores
 from .database import upsert
 from .site import Site
+
+_SCORED_AT = trace_scores.c.completed_at
 
 
 def active_since(connection: sa.Connection) -> dict[str, datetime]:
@@ -32,16 +35,28 @@ def _variables(evaluator: Any) -> set[str]:
     return {MEANINGS.get(name, name) for name in variables(evaluator["prompt"])} - {"boundary"}
 
 
+def _has_scores(connection: sa.Connection, evaluator: str) -> bool:
+    """Of any rule, while it used this evaluator: a rule may since have been deleted, or given another."""
+    edits = audit_log.select().where(audit_log.c.subject.startswith("rules."), audit_log.c.action.in_(list(Step)))
+    since: dict[str, datetime] = {}
+    uses = []
+    for edit in connection.execute(edits.order_by(audit_log.c.id)):
+        rule = edit.subject.removeprefix("rules.")
+        if (edit.after or {}).get("evaluator") == evaluator:
+            since.setdefault(rule, edit.created_at)
+        elif rule in since:
+            uses.append((rule, _SCORED_AT.between(since.pop(rule), edit.created_at)))
+    uses += [(rule, at <= _SCORED_AT) for rule, at in since.items()]
+    return any(connection.scalar(sa.select(sa.exists().where(trace_scores.c.rule == rule, at))) for rule, at in uses)
+
+
 def record_evaluator_change(site: Site, connection: sa.Connection, name: str, before: Any, after: Any) -> None:
     """Each edit is a version. Removing one that a rule uses is refused with the other broken links."""
     if after is None:
         return
     before = before or (find_evaluator(name, {}).written() if name in template_names() else None)
-    if before and _variables(before) != _variables(after):
-        rules = connection.execute(settings.select().where(settings.c.kind == "rules", settings.c.body.is_not(None)))
-        users = [row.name for row in rules if row.body.get("evaluator") == name]
-        if connection.scalar(sa.select(trace_scores.c.id).where(trace_scores.c.rule.in_(users)).limit(1)):
-            raise Conflict(f"The evaluator '{name}' has scores, so its variables cannot change. Make a new one.")
+    if before and _variables(before) != _variables(after) and _has_scores(connection, name):
+        raise Conflict(f"The evaluator '{name}' has scores, so its variables cannot change. Make a new one.")
     last = connection.scalar(
         sa.select(sa.func.max(evaluator_versions.c.number)).where(evaluator_versions.c.name == name)
     )

@@ -5,8 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..decisions.rule_alerts import rule_lowered, rule_state
+from ..decisions.rule_alerts import OTHER_FLOOR, Window, rule_lowered, rule_state
 from ..decisions.wording import describe_check
+from ..metrics.rule_inputs import ENDED_IN_ERROR
 from ..models.alerts import AlertKind, AlertState, Why
 from ..models.config import Config
 from ..models.monitoring import Rule, RuleAlert
@@ -14,14 +15,16 @@ from ..models.policies import Alerts
 from ..models.results import Verdict
 from ..models.tables import notices
 from ..models.text import short_digest
-from ..models.trace_tables import trace_scores
+from ..models.trace_tables import score_texts, trace_scores
 from ..models.traces import ScoreStatus
 from .database import lock
 from .listing import Row
-from .notices import ALERTS, end_alert, open_alert, tell_the_warned, update_alert, warn
+from .notices import ALERTS, end_alert, open_alert, tell_the_warned, update_alert, warn, was_degraded
 from .rule_states import active_since
 from .settings import stored_config
 from .site import Site
+
+_OWN = trace_scores.c
 
 
 def watch_rules(site: Site) -> None:
@@ -44,37 +47,56 @@ def _bar(config: Config, rule: Rule, settings: RuleAlert, versions: list[str]) -
     }
 
 
+def _recent(site: Site, key: str, rule: Rule, settings: RuleAlert) -> sa.ColumnElement[bool]:
+    start = site.now() - timedelta(seconds=settings.window)
+    return (_OWN.workflow == rule.workflow) & (_OWN.created_at >= start) & (_OWN.rule == key)
+
+
+def _window(connection: sa.Connection, recent: sa.ColumnElement[bool]) -> Window:
+    in_error = sa.exists().where(score_texts.c.score_id == _OWN.id, score_texts.c.detail == ENDED_IN_ERROR)
+    failed = sa.case((_OWN.status == ScoreStatus.SKIPPED, in_error), else_=_OWN.status == ScoreStatus.FAILED)
+    figures = sa.func.count(), sa.func.count(_OWN.value), sa.func.count().filter(failed), sa.func.avg(_OWN.value)
+    return Window(*connection.execute(sa.select(*figures).where(recent)).one())
+
+
 def _watch(site: Site, connection: sa.Connection, config: Config, key: str, rule: Rule, settings: RuleAlert) -> None:
-    own, start = trace_scores.c, site.now() - timedelta(seconds=settings.window)
-    figures = sa.func.count(own.value), sa.func.count().filter(own.status == ScoreStatus.FAILED), sa.func.avg(own.value)
-    recent = own.workflow == rule.workflow, own.created_at >= start, own.rule == key
-    completed, failed, mean, last = connection.execute(
-        sa.select(*figures, sa.func.max(own.completed_at)).where(*recent)
-    ).one()
+    window = _window(connection, recent := _recent(site, key, rule, settings))
 
     def bar() -> dict[str, Any]:
-        versions = sa.select(own.version).where(*recent, own.value.is_not(None)).distinct()
-        return _bar(config, rule, settings, sorted(connection.scalars(versions)))
+        versions = connection.scalars(sa.select(_OWN.version).where(recent, _OWN.value.is_not(None)).distinct())
+        return _bar(config, rule, settings, sorted(versions)) | {"scored": [window.completed, window.matches]}
 
-    state, alert = rule_state(settings, completed, failed, mean), open_alert(connection, AlertKind.RULE, key)
-    demand, value = describe_check({"kind": "criterion", "mode": "absolute", "value": mean, **settings.model_dump()})
-    subject, window = f"The rule {key} of {rule.workflow}", f"in the last {settings.window:,.0f} s"
+    def lowered(alert: Row) -> str | None:
+        if was_degraded(alert):
+            return rule_lowered(alert.remembered, bar())
+        floor = settings.model_copy(update=alert.remembered and alert.remembered["floor"])
+        missed = rule_state(floor, _window(connection, _recent(site, key, rule, floor))) == "no_data"
+        return OTHER_FLOOR if missed else None
+
+    state, alert = rule_state(settings, window), open_alert(connection, AlertKind.RULE, key)
+    check = {"kind": "criterion", "mode": "absolute", "value": window.mean, **settings.model_dump()}
+    demand, value = describe_check(check)
+    subject, lately = f"The rule {key} of {rule.workflow}", f"in the last {settings.window:,.0f} s"
     if state == "pass":
-        if alert and last > alert.opened_at:  # Deleting scores, or letting them age, mends nothing.
-            _recover(site, connection, alert, bar(), f"{subject} is at {value} {window}")
+        # Deleting scores, or letting them age, mends nothing.
+        if alert and connection.scalar(sa.select(sa.exists().where(recent, _OWN.completed_at > alert.opened_at))):
+            _recover(site, connection, alert, lowered(alert), f"{subject} is at {value} {lately}")
         return
-    if state == "no_data" and not alert and not failed and active_since(connection).get(key, start) > start:
+    start = site.now() - timedelta(seconds=settings.window)
+    if state == "no_data" and not alert and not window.failed and active_since(connection).get(key, start) > start:
         return  # A new rule gets one whole window to fill.
     verdict = Verdict.DEGRADED if state == "degraded" else Verdict.INVALID
     if alert and not _is_news(site, connection, alert, verdict):
         return
-    message = f"{subject} is degraded: {completed:,} scores {window} are at {value}, and need {demand}."
+    message = f"{subject} is degraded: {window.completed:,} scores {lately} are at {value}, and need {demand}."
     if state == "no_data":
-        message = f"{subject} has no data: {completed:,} scores and {failed:,} failures {window}."
+        message = f"{subject} has no data: {window.completed:,} scores and {window.failed:,} failures {lately}."
     about = {"policy": key, "workflow": rule.workflow, "suite": "", "message": message, "run_id": None}
     alert, _, _ = warn(site, connection, AlertKind.RULE, about, Alerts(channels=settings.channels), verdict)
-    if verdict is Verdict.DEGRADED and alert.remembered is None:
+    if verdict is Verdict.DEGRADED and not was_degraded(alert):
         update_alert(connection, alert, remembered=bar())
+    elif alert.remembered is None:
+        update_alert(connection, alert, remembered={"floor": settings.model_dump(include={"window", "min_count"})})
 
 
 def _is_news(site: Site, connection: sa.Connection, alert: Row, verdict: Verdict) -> bool:
@@ -82,12 +104,12 @@ def _is_news(site: Site, connection: sa.Connection, alert: Row, verdict: Verdict
     last = connection.execute(
         notices.select().where(notices.c.alert_id == alert.id).order_by(notices.c.id.desc()).limit(1)
     ).one()
-    first_degraded = verdict is Verdict.DEGRADED and alert.remembered is None
+    first_degraded = verdict is Verdict.DEGRADED and not was_degraded(alert)
     return first_degraded or site.now() - last.created_at > timedelta(seconds=Alerts().cooldown + 60)
 
 
-def _recover(site: Site, connection: sa.Connection, alert: Row, bar: dict[str, Any], fact: str) -> None:
-    if not (cause := alert.remembered and rule_lowered(alert.remembered, bar)):
+def _recover(site: Site, connection: sa.Connection, alert: Row, cause: str | None, fact: str) -> None:
+    if not cause:
         tell_the_warned(
             site, connection, alert, Why.RESOLVED, f"{fact}, and its alert is resolved.", verdict=Verdict.PASS
         )

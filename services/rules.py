@@ -1,9 +1,9 @@
-"""Trying a rule on stored traces, scoring them after the fact, and how rules are used."""
+"""Trying a rule on stored traces, and scoring them after the fact."""
 
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import chain, count, islice
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,18 +15,17 @@ from ..decisions.selecting import is_sampled, select, values_of
 from ..metrics.base import Library
 from ..metrics.registry import BUILT_IN
 from ..metrics.rule_inputs import Scoring, sample_of
-from ..models.errors import BadInput, BadSetting, Forbidden, NotFound
+from ..models.errors import BadInput, Forbidden, NotFound
 from ..models.monitoring import OPERATORS, FilterField, Rule
 from ..models.problems import problems_of, refusal
-from ..models.tables import deploy_events
 from ..models.text import as_text
-from ..models.trace_tables import rule_states, traces
+from ..models.trace_tables import traces
 from ..models.traces import ScoreStatus, Trace
-from .access import owner_of, require
+from .access import require
 from .audit import audit
 from .checking import REPLY_TOKENS
 from .database import lock
-from .editing import ABSENT, read_entry, save_entry
+from .editing import read_entry
 from .listing import stamp
 from .matching import AT_ONCE, MATCHING, drafts_of, load_traces, new_drafts, scorings_of, store_drafts
 from .settings import stored_config, stored_settings
@@ -34,9 +33,6 @@ from .site import Site
 
 PREVIEWED = 3000
 SAMPLES = 10
-STRAGGLERS = timedelta(minutes=15)  # How long after a deploy the old revision may still answer.
-# So many sampled traces since a deploy, with none matched, is no longer chance.
-SILENT_TRACES = 10
 
 Stored = list[tuple[datetime, Trace]]
 
@@ -155,55 +151,3 @@ def _size(inputs: dict[str, Any], scoring: Scoring) -> int:
     """The tokens of the answer and the contexts, which a golden set item's estimate does not have."""
     real = (as_text(inputs[name]) for name in ("output", "contexts") if name in scoring.needed)
     return sum(map(rough_tokens, real)) if scoring.metric.judge_name() else 0
-
-
-def list_rules(site: Site, workflow: str) -> dict[str, Any]:
-    """With those of `auto_eval`. One is `silent` when it matched before the last deploy, and nothing since."""
-    read_entry(site, "workflows", workflow)
-    live = (deploy_events.c.workflow == workflow) & deploy_events.c.live
-    with site.reading() as connection:
-        rules = {
-            key: rule
-            for key, rule in stored_settings(connection).config.all_rules().items()
-            if rule.workflow == workflow
-        }
-        used = {
-            row.rule: row.last_used_at
-            for row in connection.execute(rule_states.select().where(rule_states.c.rule.in_(rules)))
-        }
-        deployed = connection.scalar(sa.select(sa.func.max(deploy_events.c.created_at)).where(live))
-        since = sa.select(sa.func.count()).where(traces.c.workflow == workflow, traces.c.is_evaluation.is_(False))
-
-        def is_silent(rule: Rule, last: datetime | None) -> bool:
-            if not (rule.active and last and deployed and last <= deployed + STRAGGLERS):
-                return False
-            start = deployed if last <= deployed else deployed + STRAGGLERS
-            arrived = connection.scalar(since.where(traces.c.received_at > start)) or 0
-            return arrived * rule.sampling / 100 >= SILENT_TRACES
-
-        silent = {key for key, rule in rules.items() if is_silent(rule, used.get(key))}
-    items = []
-    for key, rule in rules.items():
-        last = used.get(key)
-        items.append(
-            {
-                "key": key,
-                "name": rule.name or key,
-                "settings": rule.written(),
-                "last_used_at": stamp(last),
-                "silent": key in silent,
-            }
-        )
-    return {"items": items, "total": len(items), "hidden": 0}
-
-
-def create_rule(site: Site, rule: Rule) -> dict[str, Any]:
-    """Its name need be new only in its workflow. Keys are the whole site's, so one that was ever used gets a suffix."""
-    if not rule.name:
-        raise BadSetting("is required", "name")
-    if any(each["name"] == rule.name for each in list_rules(site, rule.workflow)["items"]):
-        raise BadSetting("is taken by another rule of the workflow", "name")
-    with site.reading() as connection:
-        keys = chain([rule.name], (f"{rule.name[:56]}_{number}" for number in count(2)))
-        key = next(key for key in keys if not owner_of(connection, "rules", key))
-    return save_entry(site, "rules", key, rule, ABSENT)

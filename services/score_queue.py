@@ -13,7 +13,7 @@ from ..models.traces import ScoreStatus
 from .database import lock, upsert
 from .leases import LEASE
 from .listing import Row
-from .settings import stored_settings
+from .settings import stored_config, stored_settings
 from .site import Site
 from .site_values import is_paused
 
@@ -52,6 +52,11 @@ def count_due(site: Site, most: int) -> int:
     with site.reading() as connection:
         due = sa.select(trace_scores.c.id).where(_due(site, connection, stored_settings(connection).config)).limit(most)
         return connection.scalar(sa.select(sa.func.count()).select_from(due.subquery())) or 0
+
+
+def has_limited_judge(site: Site) -> bool:
+    """Each process keeps a judge's `rate` and `concurrency` by itself, so a second one would double them."""
+    return any(judge.rate or judge.concurrency for judge in stored_config(site).judges.values())
 
 
 def is_being_drained(site: Site) -> bool:

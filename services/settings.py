@@ -24,6 +24,7 @@ from .project import Project, problems_in
 from .promoted import Promoted
 from .rule_states import keep_rules_in_step, record_evaluator_change
 from .site import Site
+from .trace_privacy import keep_privacy_of
 from .trigger_states import keep_ticks_in_step
 
 SETTINGS = "settings"
@@ -169,6 +170,8 @@ def write_entries(
             audit(site, connection, action, f"{kind}.{name}", before, after)
             if kind == "evaluators":
                 record_evaluator_change(site, connection, name, before, after)
+            if kind == "workflows" and after is None:
+                keep_privacy_of(connection, name, before)
             if kind == "suites":
                 made = {"suite": name, "created_by": site.actor.name, "created_at": site.now()}
                 for path, version in sorted(_golden_in(after) - _golden_in(before)):

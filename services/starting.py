@@ -64,6 +64,8 @@ def plan_run(site: Site, run_id: int, candidate: Draft | None = None) -> Planned
                 plan = for_rescore(plan, Plan.model_validate(source.plan))
         except QualgateError as error:
             raise could_not_start(run, str(error)) from None
+    if not plan.policy.connected:
+        raise could_not_start(run, "Its policy was disconnected.")
     return Planned(run, plan, draft.metrics, source, list(draft.config.judges.values()))
 
 

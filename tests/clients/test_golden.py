@@ -247,3 +247,9 @@ def test_one_foreign_word_among_english_is_read_right(tmp_path, rows, word, enco
     text = "question,answer\n" + "".join(f"Is item {n} in stock today?,{word}\n" for n in range(rows))
     (tmp_path / "set.csv").write_bytes(text.encode(encoding))
     assert {item.answer for item in read_golden(tmp_path, GoldenFile(path="set.csv")).items} == {word}
+
+
+def test_a_column_that_could_have_been_the_answer_is_noted_unless_the_answer_is_named(read):
+    text = "question,Answer,Reference\na,b,c\n"
+    assert read(text).notes == ["took 'Answer' as the expected answer, and not 'Reference'"]
+    assert read(text, answer="answer").notes == []

@@ -224,13 +224,33 @@ def test_the_other_alerts():
     for kind in (AlertKind.NO_REVISION, AlertKind.CHANGE_PAUSED):
         assert_korean(alert_wording.trigger_works(POLICY, kind), POLICY)
     assert_korean(alerting.withheld(alerting.Told(True, NOW), True, 3600, NOW))
-    for case in ((True, True, [], None), (True, False, [ReasonCode.REVISION_CHANGED], 8), (False, False, [], None)):
+    for case in (
+        (True, True, True, [], None),
+        (True, True, False, [ReasonCode.REVISION_CHANGED], 8),
+        (True, False, False, [ReasonCode.DISPATCH_FAILED], None),
+        (False, True, False, [], None),
+    ):
         assert_korean(f"No alert: {alerting.not_raised(*case)}.")
 
 
 def test_a_rule_whose_bar_was_lowered():
-    then = {"op": "gt", "threshold": 0.8, "min_count": 10, "window": 60, "scoring": "1"}
-    for change in ({"op": "lt"}, {"op": "gte"}, {"threshold": 0.5}, {"window": 5}, {"scoring": "2"}):
+    then = {
+        "op": "gt",
+        "threshold": 0.8,
+        "min_count": 10,
+        "window": 60,
+        "scoring": "1",
+        "versions": [],
+        "scored": [50, 50],
+    }
+    for change in (
+        {"op": "lt"},
+        {"op": "gte"},
+        {"threshold": 0.5},
+        {"window": 5},
+        {"scoring": "2"},
+        {"scored": [5, 50]},
+    ):
         cause = rule_lowered(then, then | change)
         message = f"The rule {METRIC} of {SUITE} is at 0.9000 in the last 60 s, but its alert stays open: {cause}."
         assert_korean(message, METRIC, SUITE, *operators_in(cause))

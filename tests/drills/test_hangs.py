@@ -68,6 +68,10 @@ def test_such_a_path_in_a_rule_does_not_stop_matching(line):
     for number in range(1, 201):
         line.trace(number, metadata__note=EVIL)
     assert {(each["name"], each["status"]) for each in line.score()} == {("stuck", "skipped"), ("fine", "completed")}
+    assert {each["error"] for each in line.score()} == {
+        None,
+        "The path of the variable {{output}} ran out of time. Simplify it.",
+    }
 
 
 HELD = """import pathlib

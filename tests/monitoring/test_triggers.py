@@ -340,6 +340,19 @@ def test_disconnecting_keeps_history_and_settings_and_outlasts_an_apply(line):
     assert line.run()["baseline"] == 1
 
 
+def test_a_run_that_waited_while_its_policy_was_disconnected_asks_nothing_and_alerts_nobody(line):
+    line.queue(), set_connected(line.site, "shop-core", False)
+    [ended] = line.work()
+    assert (ended["verdict"], ended["alert"]["outcome"]) == ("invalid", "the policy is disconnected")
+    assert (line.services.count("app"), line.alerts) == (0, [])
+
+
+def test_a_run_says_that_the_workflow_was_not_ready(line):
+    assert line.run()["notes"] == []
+    line.services.deployed["ready"] = False
+    assert "not ready" in line.run()["notes"][0]
+
+
 def test_skips_and_the_pause_show_beside_runs(local):
     local.command("apply")
     local.command("pause", "--reason", "Moving house")

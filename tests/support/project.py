@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -118,6 +119,8 @@ class Project:
 
     def start(self, *arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # As in a background job. A child would inherit that.
+            signal.signal(signal.SIGINT, lambda *_: None)
         return subprocess.Popen([*QUALGATE, *map(str, arguments)], cwd=self.folder, text=True, **pipes)
 
 

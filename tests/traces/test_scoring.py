@@ -13,8 +13,7 @@ from qualgate.services import score_queue
 from qualgate.services.erasing import drop_expired_traces
 from qualgate.services.matching import match_ready
 from qualgate.services.request_log import read_trace
-from qualgate.services.rule_watch import watch_rules
-from qualgate.services.rules import list_rules
+from qualgate.services.rule_lists import list_rules
 from qualgate.services.site import Site
 from sklearn.feature_extraction.text import TfidfVectorizer
 from support.fakes import error, verdict
@@ -229,6 +228,19 @@ def test_an_evaluator_with_scores_keeps_its_variables_and_counts_its_versions(ap
     ) == (2, ["helpful"], 409)
 
 
+def test_scores_hold_an_evaluators_variables_only_if_they_are_its_own(each_live):
+    line, evaluators = each_live, {name: {"prompt": "Rate {{output}}"} for name in ("old", "new")}
+    line.project.config["evaluators"], line.rule["evaluator"] = evaluators, "old"
+    line.apply(), line.trace(1), line.score(), line.wait(seconds=1)
+    line.rule["evaluator"] = "new"
+    line.apply()
+    evaluators["new"]["prompt"] += " for {{question}}"
+    line.apply(), line.project.config.pop("rules"), line.apply()
+    evaluators["old"]["prompt"] += " for {{question}}"
+    with pytest.raises(Conflict, match="'old' has scores"):
+        line.apply()
+
+
 def test_previews_use_the_code_that_scores(api):
     api.line.trace(1), api.line.trace(2)
     [first, _] = api.line.score()
@@ -248,6 +260,35 @@ def test_a_rule_that_stops_matching_after_a_deploy_is_flagged(live):
     assert list_rules(live.site, "shop")["items"][0]["silent"]
 
 
+def test_a_revision_that_only_the_probe_saw_counts_as_a_deploy(each_live):
+    line, flags = each_live, []
+    line.rule["filters"] = [{"field": "metadata", "key": "kind", "op": "=", "value": "chat"}]
+    line.run(), line.trace(1, metadata__kind="chat"), line.score()
+    for first, revision in ((10, "r1"), (20, "r2")):
+        line.services.deployed["revision"] = revision
+        line.run(), line.wait(seconds=1)
+        line.spans([step for number in range(first, first + 10) for step in rag(number)]), line.score(), line.run()
+        flags.append(list_rules(line.site, "shop")["items"][0]["silent"])
+    assert flags == [False, True]
+
+
+def test_a_removed_workflow_keeps_its_masks_and_its_retention(each_live):
+    line, config = each_live, each_live.project.config
+    line.project.workflow["traces"] = {"retention_days": 1, "mask": ["secret"]}
+    line.apply()
+    del config["workflows"], config["policies"], config["rules"]
+    line.apply(), line.trace(1, question="A secret"), drop_expired_traces(line.site)
+    assert "A [masked]" in str(line.project.sql("SELECT body FROM spans"))
+    line.wait(days=1, seconds=1), drop_expired_traces(line.site)
+    assert line.project.stored("spans") == 0
+
+
+def test_a_pattern_does_not_alter_a_pseudonym_in_json(live):
+    live.project.workflow["traces"] = {"mask": [r"\d+", "[a-f]{2}"]}
+    live.apply(), live.spans([span(3, 1, metadata='{"user_id": "kim77"}')])
+    assert "Erased 1 trace." in live.project.command("traces", "erase", "--user", "kim77").out
+
+
 def test_erasure_and_retention_leave_nothing(each_live):
     line = each_live
     line.trace(1), line.trace(2), line.score(), line.trace(3, question="Forget me")
@@ -259,24 +300,6 @@ def test_erasure_and_retention_leave_nothing(each_live):
     line.project.workflow["traces"] = {"retention_days": 1}
     line.apply(), line.wait(days=1), drop_expired_traces(line.site)
     assert not any(map(line.project.stored, tables))
-
-
-def test_a_rules_alert_fires_has_no_data_is_held_and_resolves(each_live):
-    line, numbers = each_live, iter(range(1, 99))
-    line.rule["alert"] = alert = {"threshold": 0.8, "window": 600, "min_count": 2, "channels": ["ops"]}
-
-    def window(*wrong):
-        line.wait(seconds=601), line.apply()
-        for each in wrong:
-            line.trace(next(numbers), wrong=each)
-        line.score(), watch_rules(line.site), watch_rules(line.site), line.send()
-        return line.told
-
-    assert [window(0, 0)[:], window(0), window(0, 1)] == [[], ["opened"], ["opened", "degraded"]]
-    alert["threshold"] = 0.5
-    assert (window(0, 1)[-1], window()[-1], line.alerts) == ("held", "held", ["open"])
-    alert["threshold"] = 0.8
-    assert window(0, 0)[-1] == "resolved"
 
 
 def test_switching_a_rule_off_stops_its_spending_and_a_new_key_scores_nothing_twice(live):
@@ -349,23 +372,6 @@ def test_a_pending_score_is_not_given_by_a_rule_that_has_turned_around(live):
 def test_a_rule_that_could_never_act_is_refused(live, change, cause):
     live.rule |= change
     assert cause in live.project.command("apply").err
-
-
-def test_a_laxer_judge_model_does_not_resolve_a_rules_alert(live):
-    live.rule["alert"] = {"window": 600, "min_count": 1}
-    live.apply(), live.trace(1, wrong=True), live.score(), watch_rules(live.site)
-    live.project.judge["model"], live.services.handlers["judge"] = "lax", lambda _: verdict(1)
-    live.wait(seconds=601), live.apply(), live.trace(2, wrong=True), live.score(), watch_rules(live.site)
-    assert live.alert()["held"] == ["it scores other traces, or scores them differently"]
-
-
-def test_deleting_failed_scores_does_not_resolve_a_rules_alert(live):
-    live.rule["alert"] = {"min_count": 1}
-    live.apply(), live.trace(1), live.score()
-    live.services.handlers["judge"] = lambda _: error(401)
-    live.trace(2), live.trace(3), live.score(), watch_rules(live.site)
-    live.project.command("scores", "retry", "shop", "--delete"), watch_rules(live.site)
-    assert (live.project.stored("trace_scores"), live.alerts) == (1, ["open"])
 
 
 def test_only_an_administrator_defines_a_workflow_that_has_traces(api):

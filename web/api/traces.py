@@ -15,7 +15,7 @@ from ...models.fields import Count, Label, Settings
 from ...models.monitoring import Rule
 from ...models.policies import TimeZone
 from ...models.traces import ScoreStatus
-from ...services import erasing, request_log, rules, score_statistics
+from ...services import erasing, request_log, rule_lists, rules, score_statistics
 from ...services.access import require
 from ...services.evaluator_usage import evaluator_usage
 from ...services.score_statistics import Scope
@@ -131,13 +131,13 @@ def read_trace(site: Acting, name: str, trace: str) -> Json:
 
 @routes.get("/workflows/{name}/rules", response_model=replies.Page[Json])
 def list_workflow_rules(site: Acting, name: str) -> Any:
-    return rules.list_rules(site, name)
+    return rule_lists.list_rules(site, name)
 
 
 @routes.post("/rules", status_code=201, response_model=replies.Entry)
 def create_rule(site: Acting, rule: Rule) -> Any:
     """With a `name` that is new in its workflow. The reply's `name` is the key that it was given."""
-    return rules.create_rule(site, rule)
+    return rule_lists.create_rule(site, rule)
 
 
 @routes.get("/workflows/{name}/filter-values")

@@ -9,7 +9,7 @@ from ...models.monitoring import OPERATORS, Rule
 from ...services.editing import read_entry
 from ...services.listing import stamp
 from ...services.request_log import list_traces, read_trace
-from ...services.rules import list_rules
+from ...services.rule_lists import list_rules, rules_of
 from .formats import url
 from .forms import Form, entry_form
 from .pages import Paged, Screen, Shown, page_router
@@ -68,9 +68,8 @@ def new_rule_page(screen: Shown, name: str, evaluator: str = "helpfulness") -> R
 
 @pages.get("/rules/{key}")
 def rule_page(screen: Shown, key: str) -> Response:
-    if workflow := key.rpartition(":")[0]:  # One that `auto_eval` made is changed in its workflow's settings.
-        for each in list_rules(screen.site, workflow)["items"]:
-            if each["key"] == key:
-                return _rule_page(screen, key, Form(Rule, each["settings"], readonly=True))
+    # One that `auto_eval` made is changed in its workflow's settings.
+    if (workflow := key.rpartition(":")[0]) and (rule := rules_of(screen.site, workflow).get(key)):
+        return _rule_page(screen, key, Form(Rule, rule.written(), readonly=True))
     entry = read_entry(screen.site, "rules", key)
     return _rule_page(screen, key, entry_form(Rule, entry, screen.may_write(entry["group"])))

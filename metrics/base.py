@@ -13,7 +13,6 @@ from ..models.suites import Evaluator, MetricEntry
 
 if TYPE_CHECKING:
     from ..clients.judge import JudgeClient
-    from .isolation import Isolated
 
 NO_EXPECTED = "the item has no expected answer"
 NO_CONTEXTS = "the workflow's reply has no contexts"
@@ -55,7 +54,7 @@ class Metric(Settings):
     """Known limits tighten intervals, and let --fail-fast see that a mean is out of reach."""
     most_seconds: ClassVar[float] = 60
     """What a plug-in may take over one answer."""
-    _apart: "Isolated[Score] | None" = None
+    _apart: Callable[[Sample], Awaitable[Score]] | None = None
 
     def prepare(self, library: Library) -> None:
         """Look up what the settings name. Raises BadSetting."""
@@ -106,7 +105,7 @@ class Metric(Settings):
     def score_safely(self, sample: Sample) -> Awaitable[Score]:
         """`score`, which for a plug-in runs in a process of its own."""
         apart = (self.__pydantic_private__ or {}).get("_apart")  # Pydantic's own way to it is slow.
-        return apart.score((sample.item, sample.answer, sample.repeat)) if apart else self.score(sample)
+        return apart(sample) if apart else self.score(sample)
 
 
 class Bounded(Metric):

@@ -1,16 +1,16 @@
-"""What a user's function takes, found out once, in another process, and never while a lock is held."""
+"""Users' code is first loaded once, in another process, and never while a lock is held."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial, wraps
-from typing import ParamSpec, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from ..models.errors import Unscorable
 from .isolation import Isolated
-from .user_code import Code, Described, describer
+from .user_code import Described
 
 KEEP_ERROR = 5
 """Seconds. The cause may be outside the file, such as a missing package."""
@@ -21,16 +21,16 @@ T = TypeVar("T")
 
 
 class _Load(threading.Thread):
-    def __init__(self, code: Code, seconds: float) -> None:
+    def __init__(self, make: Callable[[], Callable[[None], Any]], seconds: float) -> None:
         super().__init__(daemon=True)
-        self._code, self._seconds = code, seconds
-        self.outcome: Described | str = "it was not loaded"
+        self._make, self._seconds = make, seconds
+        self.outcome: Any = "it was not loaded"
         self.began, self.good_until = time.monotonic(), float("inf")
         self.start()
 
     def run(self) -> None:
         try:
-            self.outcome = Isolated("loading it", partial(describer, self._code), 1, self._seconds).call(None)
+            self.outcome = Isolated("loading it", self._make, 1, self._seconds).call(None)
         except (Unscorable, OSError) as error:
             timed_out = time.monotonic() - self.began >= self._seconds
             self.outcome = str(error)
@@ -47,17 +47,17 @@ class StillLoading(Exception):
         self.wait = load.join
 
 
-_loads: dict[tuple[Code, float], _Load] = {}
+_loads: dict[tuple[Hashable, float], _Load] = {}
 _starting = threading.Lock()
 _hurry: ContextVar[tuple[float, float] | None] = ContextVar("hurry", default=None)
 
 
-def described(code: Code, seconds: float) -> Described | str:
-    """Or why it cannot be loaded."""
+def loaded_apart(key: Hashable, make: Callable[[], Callable[[None], T]], seconds: float) -> T | str:
+    """What the function that `make` gives says of the code, or why that cannot be loaded."""
     since, patience = _hurry.get() or (time.monotonic(), None)
     with _starting:
-        if (load := _loads.get((code, seconds))) is None or load.is_stale(since):
-            load = _loads[code, seconds] = _Load(code, seconds)
+        if (load := _loads.get((key, seconds))) is None or load.is_stale(since):
+            load = _loads[key, seconds] = _Load(make, seconds)
     load.join(None if patience is None else load.began + patience - time.monotonic())
     if load.is_alive():
         raise StillLoading(load)

@@ -13,9 +13,9 @@ from ..models.items import Item, Score
 from ..models.text import digest, excerpt
 from .base import NO_CONTEXTS, NO_EXPECTED, Library, Metric, Sample
 from .isolation import Isolated, seconds_to_load
-from .loading import described
+from .loading import loaded_apart
 from .registry import plug_ins
-from .user_code import Code, caller
+from .user_code import Code, caller, describer
 
 _ARGUMENTS: dict[str, Callable[[Sample], Any]] = {
     "question": lambda sample: sample.item.question,
@@ -46,7 +46,7 @@ class Python(Metric):
 
     def prepare(self, library: Library) -> None:
         code = _find(self.function, library.folder.absolute())
-        if isinstance(found := described(code, seconds_to_load(self.timeout)), str):
+        if isinstance(found := loaded_apart(code, partial(describer, code), seconds_to_load(self.timeout)), str):
             raise BadSetting(f"cannot load {self.function}: {found}", "function")
         parameters, self._source = found.signature.parameters, found.source
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())

@@ -1,17 +1,15 @@
 """Metric types by name. Built-in ones are entry points too, and are loaded only when used."""
 
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, NoReturn
+from typing import Any
 
-from ..models.errors import BadSetting, Unscorable
-from ..models.items import Score
+from ..models.errors import BadSetting
 from ..models.text import suggestion
-from .base import Library, Metric, Sample
+from .base import Library, Metric
 
 GROUP = "qualgate.metrics"
-PLUG_IN_PROCESSES = 4
 BUILT_IN = {
     name: EntryPoint(name, f"{__package__}.{target}", GROUP)
     for name, target in {
@@ -53,27 +51,14 @@ def metric_class(name: str) -> type[Metric]:
 
 def build_metric(name: str, settings: Mapping[str, Any], library: Library) -> Metric:
     """Raises BadSetting, or pydantic's ValidationError."""
-    metric = _prepared(name, settings, library)
-    if name not in BUILT_IN and not metric.judge_name():  # A judge's client cannot leave this process.
-        from .isolation import Isolated
+    if name in BUILT_IN or name not in plug_ins():
+        return prepared(name, settings, library)
+    from .plug_in_classes import isolated
 
-        make = partial(_scorer, name, dict(settings), library)
-        metric._apart = Isolated(name, make, PLUG_IN_PROCESSES, metric.most_seconds)
-    return metric
+    return isolated(name, dict(settings), library)
 
 
-def _prepared(name: str, settings: Mapping[str, Any], library: Library) -> Metric:
+def prepared(name: str, settings: Mapping[str, Any], library: Library) -> Metric:
     metric = metric_class(name).model_validate(dict(settings))
     metric.prepare(library)
     return metric
-
-
-def _scorer(name: str, settings: Mapping[str, Any], library: Library) -> Callable[[Any], Score]:
-    import asyncio
-
-    metric, runner = _prepared(name, settings, library), asyncio.Runner()
-
-    def no_judge(_: str) -> NoReturn:
-        raise Unscorable("a plug-in that calls a judge must name it in judge_name()")
-
-    return lambda asked: runner.run(metric.score(Sample(*asked, judge=no_judge)))

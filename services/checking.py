@@ -173,7 +173,7 @@ async def try_judge(project: Project, name: str, drafts: list[Draft], folder: Pa
         async with aclosing(client.remote):
             for kind, metric in trials.items():
                 sample = Sample(_TRIAL, Answer("It is 4.", [Document("2 + 2 = 4")]), 0, lambda _: client)
-                score = await (grading if kind is type(grading) else metric).score(sample)
+                score = await (grading if kind is type(grading) else metric).score_safely(sample)
                 if kind is not type(grading):
                     remarks.append(Remark("ok", subject, "gave embeddings"))
                 elif score.value >= CLEARLY_RIGHT:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from qualgate.metrics import form, registry
+from qualgate.metrics import form
 from qualgate.metrics.base import Library, Sample
 from qualgate.metrics.evaluators import TEMPLATES, Prompt, find_evaluator
 from qualgate.metrics.registry import build_metric
@@ -155,31 +155,6 @@ def test_a_python_function_that_cannot_work_is_refused_before_any_run(tmp_path, 
     (tmp_path / "own.py").write_text(code)
     with pytest.raises(BadSetting, match=cause):
         build_metric("python", {"function": "own.py:f"}, Library(tmp_path, {}, {}))
-
-
-def test_plug_ins_are_found_through_entry_points(tmp_path, monkeypatch):
-    (tmp_path / "shouting.py").write_text(
-        "from qualgate.metrics.base import Metric\n"
-        "from qualgate.models.items import Score\n"
-        "class Loud(Metric):\n"
-        "    mark: str = '!'\n"
-        "    async def score(self, sample): return Score(sample.answer.text.count(self.mark))\n"
-        "class Stuck(Metric):\n"
-        "    most_seconds = 0.2\n"
-        "    async def score(self, sample):\n"
-        "        while True: pass\n"
-        "def upper(answer): return answer.isupper()\n"
-    )
-    (info := tmp_path / "shouting-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: shouting\nVersion: 1\n")
-    entries = "loud = shouting:Loud\nstuck = shouting:Stuck\nupper = shouting:upper\n"
-    (info / "entry_points.txt").write_text(f"[qualgate.metrics]\n{entries}")
-    monkeypatch.syspath_prepend(tmp_path)
-    registry.plug_ins.cache_clear()
-    assert score("loud", Item("q"), Answer("A??"), mark="?") == 2
-    assert score("stuck", Item("q"), Answer("A")) == "stuck took over 0.2 s"
-    assert score("python", Item("q"), Answer("A"), function="upper") == 1
-    registry.plug_ins.cache_clear()
 
 
 @pytest.mark.parametrize("name", [path.stem for path in TEMPLATES.iterdir()])

@@ -87,9 +87,10 @@ async def _serve(site: "Site", stack: "Stack", listener: socket.socket) -> None:
     from ..services.pausing import current_pause
     from ..web.app import create_app, serving
 
-    async with leading(site, stack) as leadership, serving(create_app(site, stack.ui_url), listener):
+    app = create_app(site, stack.ui_url)
+    async with leading(site, stack) as leadership, serving(app, listener):
         say("Starting Prefect ..." if stack.local else "Reaching Prefect ...")
-        async with running_stack(site, stack, leadership):
+        async with running_stack(site, stack, leadership, app.state.load.batches.working.locked):
             say(f"Qualgate is up on {address_of(listener)}. Ctrl-C stops it.", "bold")
             say_where(stack)
             if link := first_link(site):

@@ -30,6 +30,12 @@ _IDS = re.compile("(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16} ([0-9a-f]{16})?")
 _ERROR = (2, "STATUS_CODE_ERROR")
 
 
+class Resource:
+    def __init__(self, attributes: dict[str, Any]) -> None:
+        self.service = storable(str(attributes.get("service.name") or "unknown_service")[:200])
+        self.kept = {key: attributes[key] for key in _KEPT_OF_A_RESOURCE if key in attributes}
+
+
 @dataclass
 class Batch:
     spans: list[Span] = field(default_factory=list)
@@ -40,14 +46,12 @@ class Batch:
         self.rejected += count
         self.cause = self.cause or cause
 
-    def add(self, resource: dict[str, Any], trace_id: str, span_id: str, body: dict[str, Any]) -> None:
+    def add(self, resource: Resource, trace_id: str, span_id: str, body: dict[str, Any]) -> None:
         if not _IDS.fullmatch(f"{trace_id} {span_id} {body['parent']}"):
             raise ValueError("its trace id is not 32 hex digits, or a span id is not 16")
         body["parent"] = body["parent"] if body["parent"].strip("0") else ""
-        body["resource"] = {key: resource[key] for key in _KEPT_OF_A_RESOURCE if key in resource}
-        self.spans.append(
-            Span(storable(str(resource.get("service.name") or "unknown_service")[:200]), trace_id, span_id, body)
-        )
+        body["resource"] = resource.kept
+        self.spans.append(Span(resource.service, trace_id, span_id, body))
 
     def reply(self, as_json: bool) -> bytes:
         if as_json:
@@ -72,8 +76,6 @@ def _finite(number: float) -> float | None:
 
 
 def _proto_value(value: Any) -> Any:
-    if text := value.string_value:
-        return text
     match value.WhichOneof("value"):
         case "array_value":
             return [_proto_value(each) for each in value.array_value.values]
@@ -87,7 +89,7 @@ def _proto_value(value: Any) -> Any:
 
 
 def _proto_attributes(pairs: Any) -> dict[str, Any]:
-    return {pair.key: _proto_value(pair.value) for pair in pairs}
+    return {pair.key: pair.value.string_value or _proto_value(pair.value) for pair in pairs[:]}  # A slice is quicker.
 
 
 def read_protobuf(data: bytes) -> Batch:
@@ -101,7 +103,7 @@ def read_protobuf(data: bytes) -> Batch:
     scopes = (scope for group in request.resource_spans for scope in group.scope_spans)
     _require_few(sum(len(scope.spans) for scope in scopes), MOST_SPANS, "spans")
     for group in request.resource_spans:
-        resource = _proto_attributes(group.resource.attributes)
+        resource = Resource(_proto_attributes(group.resource.attributes))
         for span in (span for scope in group.scope_spans for span in scope.spans):
             body = {
                 "name": span.name,
@@ -145,11 +147,11 @@ def _json_attributes(pairs: Any) -> dict[str, Any]:
 _MALFORMED = (ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError)
 
 
-def _json_spans(request: Any) -> Iterator[tuple[dict[str, Any], Any]]:
+def _json_spans(request: Any) -> Iterator[tuple[Resource, Any]]:
     if "resource_spans" in request:
         raise ValueError("its keys must be in lowerCamelCase, such as resourceSpans")
     for group in request.get("resourceSpans") or ():
-        resource = _json_attributes((group.get("resource") or {}).get("attributes"))
+        resource = Resource(_json_attributes((group.get("resource") or {}).get("attributes")))
         yield from ((resource, span) for scope in group.get("scopeSpans") or () for span in scope.get("spans") or ())
 
 

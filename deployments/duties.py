@@ -1,6 +1,7 @@
 """What `serve` looks after without Prefect: rollouts, changes, missed ticks, the outbox and ready traces."""
 
 import asyncio
+from collections.abc import Callable
 
 from ..models.triggers import Trigger
 from ..services.changes import look_for_change, watched
@@ -41,6 +42,7 @@ async def deliver_notices(site: Site, jobs: Jobs) -> None:
         jobs.start(f"Sending to {channel}", send_pending, site, channel)
 
 
-async def match_traces(site: Site) -> None:
-    while await asyncio.to_thread(match_ready, site) == AT_ONCE:
+async def match_traces(site: Site, intake_is_full: Callable[[], bool] = lambda: False) -> None:
+    """While senders wait, it does one round at a time: they drop spans, whereas a late score loses nothing."""
+    while await asyncio.to_thread(match_ready, site) == AT_ONCE and not intake_is_full():
         pass

@@ -78,7 +78,9 @@ async def leading(site: Site, stack: Stack) -> AsyncIterator[Leadership]:
 
 
 @asynccontextmanager
-async def running_stack(site: Site, stack: Stack, leadership: Leadership) -> AsyncIterator[None]:
+async def running_stack(
+    site: Site, stack: Stack, leadership: Leadership, intake_is_full: Callable[[], bool] = lambda: False
+) -> AsyncIterator[None]:
     """While this is open, every run is a flow run. A runner's unfinished runs go back to the queue when it closes."""
     site = site.acting_as(SYSTEM)
     enter_environment(site, stack.local)
@@ -93,7 +95,7 @@ async def running_stack(site: Site, stack: Stack, leadership: Leadership) -> Asy
         jobs = await exits.enter_async_context(aclosing(Jobs()))
         await loop(0.1, "Watching rollouts", partial(watch_rollouts, site, jobs))
         await loop(0.5, "Reading the outbox", partial(deliver_notices, site, jobs))
-        await loop(0.3, "Matching traces", partial(match_traces, site))
+        await loop(0.3, "Matching traces", partial(match_traces, site, intake_is_full))
         await loop(stack.poll_seconds, "Watching rules", lambda: asyncio.to_thread(watch_rules, site))
         await loop(3600, "Dropping expired traces", lambda: asyncio.to_thread(drop_expired_traces, site))
         # Only now, with its settings in place, and while the server starts.

@@ -1,6 +1,8 @@
 """The column types and the metadata that all tables share."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -43,6 +45,11 @@ class Moment(sa.TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+    def bind_processor(self, dialect: sa.Dialect) -> Callable[[datetime | None], Any] | None:
+        """The rows of one batch have the same few times."""
+        convert = super().bind_processor(dialect)
+        return convert and lru_cache(maxsize=8)(convert)
 
 
 def required(name: str, kind: Any) -> sa.Column[Any]:

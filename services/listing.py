@@ -37,8 +37,8 @@ def stamp(moment: datetime | None) -> str | None:
 
 
 def fields_of(row: Row, *names: str) -> dict[str, Any]:
-    values = ((name, row._mapping[name]) for name in names or row._fields)
-    return {name: stamp(value) if isinstance(value, datetime) else value for name, value in values}
+    cells = row._mapping
+    return {name: stamp(cell) if type(cell := cells[name]) is datetime else cell for name in names or row._fields}
 
 
 def equal_to(table: sa.Table, **values: Any) -> list[sa.ColumnElement[bool]]:

@@ -1,6 +1,5 @@
 """Ready traces meet the rules: each match becomes one score, pending or skipped."""
 
-import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -9,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from ..decisions.assembling import assemble
 from ..decisions.periods import slot_of
@@ -51,8 +51,9 @@ def scorings_of(site: Site, config: Config, workflow: str) -> dict[str, Scoring]
 
 def load_traces(connection: sa.Connection, workflow: str, ids: Sequence[str]) -> dict[str, Trace]:
     bodies: dict[str, dict[str, Any]] = {}
-    for row in connection.execute(spans.select().where(spans.c.workflow == workflow, spans.c.trace_id.in_(ids))):
-        bodies.setdefault(row.trace_id, {})[row.span_id] = json.loads(row.body)
+    query = spans.select().where(spans.c.workflow == workflow, spans.c.trace_id.in_(ids))
+    for _, trace_id, span_id, body in connection.execute(query).all():
+        bodies.setdefault(trace_id, {})[span_id] = from_json(body)
     return {trace_id: assemble(trace_id, own) for trace_id, own in bodies.items()}
 
 

@@ -29,19 +29,20 @@ from .settings import stored_settings
 from .site import Site
 
 _S = trace_scores.c
-_COLUMNS = (
-    "id",
-    "workflow",
-    "trace_id",
-    "span_id",
-    "user_id",
-    "session_id",
-    "message_id",
-    "model",
-    "judge_model",
-    "name",
+_COLUMNS = ("id", "workflow", "trace_id", "span_id", "user_id", "session_id", "message_id", "model", "judge_model")
+_COLUMNS += ("name", "score", "status", "reasoning", "error", "created_at", "completed_at")
+_STORED = [name for name in _COLUMNS if name not in ("reasoning", "error")]
+_DETAILS = (
+    "rule",
+    "direction",
+    "version",
+    "inputs",
+    "matched_question",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "tries",
 )
-_COLUMNS += ("score", "status", "reasoning", "error", "created_at", "completed_at")
 _WITH_TEXTS = sa.select(
     trace_scores, _S.value.label("score"), score_texts.c.inputs, score_texts.c.detail, score_texts.c.matched_question
 ).outerjoin_from(trace_scores, score_texts)  # Every score has them. An outer join is left out of a count.
@@ -192,21 +193,9 @@ def summarise_scores(site: Site, scope: Scope) -> dict[str, Any]:
 
 
 def shown_score(row: Row, whole: bool = True) -> dict[str, Any]:
-    completed = row.status == ScoreStatus.COMPLETED
-    shown = fields_of(row, *(name for name in _COLUMNS if name not in ("reasoning", "error")))
-    shown |= {"reasoning": row.detail if completed else None, "error": None if completed else row.detail}
-    more = (
-        "rule",
-        "direction",
-        "version",
-        "inputs",
-        "matched_question",
-        "input_tokens",
-        "output_tokens",
-        "cost",
-        "tries",
-    )
-    return shown | fields_of(row, *more) if whole else shown
+    shown = fields_of(row, *_STORED) | {"reasoning": None, "error": None}
+    shown["reasoning" if shown["status"] == ScoreStatus.COMPLETED else "error"] = row.detail
+    return shown | fields_of(row, *_DETAILS) if whole else shown
 
 
 _LISTING = Listing(

@@ -1,17 +1,19 @@
 """Rules: what they score, once, and why not."""
 
+import asyncio
 import csv
 import random
 
 import pytest
 from qualgate.decisions.selecting import is_sampled
+from qualgate.deployments.duties import match_traces
 from qualgate.metrics.lookup import Register
 from qualgate.models.errors import Conflict
 from qualgate.models.items import Item
 from qualgate.models.traces import TRACE_ID_PREFIX
 from qualgate.services import score_queue
 from qualgate.services.erasing import drop_expired_traces
-from qualgate.services.matching import match_ready
+from qualgate.services.matching import AT_ONCE, match_ready
 from qualgate.services.request_log import read_trace
 from qualgate.services.rule_lists import list_rules
 from qualgate.services.site import Site
@@ -40,6 +42,13 @@ def test_an_agent_that_runs_for_ten_minutes_has_one_score_of_its_final_answer(li
     assert len(live.score(600)) == early
     live.spans(rag(1)[:1])
     assert [each["score"] for each in live.score()] == [1]
+
+
+def test_matching_gives_way_to_senders_that_wait_and_still_moves_on(live):
+    live.spans([span(number, 1) for number in range(1, 2 * AT_ONCE + 2)]), live.wait(seconds=2)
+    for is_full, matched in ((True, AT_ONCE), (False, 2 * AT_ONCE + 1)):
+        asyncio.run(match_traces(live.site, lambda is_full=is_full: is_full))
+        assert live.project.stored("trace_scores") == matched
 
 
 def test_sampling_is_stable_and_true_to_its_share():

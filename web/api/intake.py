@@ -100,7 +100,9 @@ def _store_plain(site: Site, trace: PlainTrace) -> dict[str, str]:
         "end": end,
         "error": False,
     }
-    (batch := otlp.Batch()).add({"service.name": workflow}, trace_id, "1" * 16, body | {"attributes": attributes})
+    (batch := otlp.Batch()).add(
+        otlp.Resource({"service.name": workflow}), trace_id, "1" * 16, body | {"attributes": attributes}
+    )
     store_spans(site, batch)
     if batch.rejected:
         raise BadInput(batch.cause)

@@ -45,7 +45,7 @@ def write_project(folder: Path, size: Size, url: str) -> None:
     settings = {
         "workflows": {f"w{n}": workflow for n in range(1, size.policies // 5)}
         | {"w0": workflow | {"ground_truth": "truth.csv"}},
-        "judges": {"main": {"base_url": f"{url}/v1", "model": "stub"}},
+        "judges": {"main": {"base_url": f"{url}/v1", "model": "stub", "default": True}},
         "suites": {
             "core": {"golden": "golden.csv", "metrics": {"m0": {"type": "judge", "evaluator": "correctness"}} | metrics}
         },
@@ -109,4 +109,6 @@ def copy_rows(engine: sa.Engine, size: Size) -> None:
                 )
             insert("score_texts", [row | {"score_id": row["score_id"] + copy * last} for row in real["score_texts"]])
         if engine.dialect.name == "postgresql":
+            for name in ("runs", "trace_scores"):
+                connection.exec_driver_sql(f"SELECT setval('{name}_id_seq', max(id)) FROM {name}")
             connection.exec_driver_sql("ANALYZE")

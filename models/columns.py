@@ -1,6 +1,5 @@
 """The column types and the metadata that all tables share."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -46,7 +45,7 @@ class Moment(sa.TypeDecorator[datetime]):
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
 
-    def bind_processor(self, dialect: sa.Dialect) -> Callable[[datetime | None], Any] | None:
+    def bind_processor(self, dialect: sa.Dialect) -> Any:
         """The rows of one batch have the same few times."""
         convert = super().bind_processor(dialect)
         return convert and lru_cache(maxsize=8)(convert)

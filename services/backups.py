@@ -7,23 +7,20 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DatabaseError
 
 from ..models import tables
-from ..models.columns import Json, Prose
 from ..models.errors import BadInput, NotFound, Refused
 from ..models.results import UNFINISHED
 from ..models.tables import runs
 from .audit import audit, audit_export
+from .copying import copy_from_postgresql, copy_pages, copy_to_postgresql
 from .database import create_engine, open_database, stored_revision, write_transaction
 from .leases import SERVE, live_lease
 from .ownership import back_in_queue
 from .site import Site
-
-_ROWS_AT_ONCE = 2000
 
 
 def back_up(site: Site, target: Path) -> dict[str, int]:
@@ -37,13 +34,17 @@ def back_up(site: Site, target: Path) -> dict[str, int]:
     audit_export(site, "backup")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".qualgate-backup-") as folder:
         partial = Path(folder) / "backup.db"
-        with _opened(partial) as copy:
-            with _snapshot(site.engine) as source, write_transaction(copy) as destination:
-                counts = _copy(source, destination)
-            with copy.connect() as connection:
-                connection.exec_driver_sql(
-                    "PRAGMA journal_mode = DELETE"
-                )  # One file, which opens from a read-only disk.
+        if _is_sqlite(site):
+            with site.reading() as source:
+                source.exec_driver_sql("VACUUM INTO ?", (str(partial),))
+        with _opened(partial) as engine, engine.begin() as copy:
+            copy.exec_driver_sql("PRAGMA journal_mode = DELETE")  # One file, which opens from a read-only disk.
+            copy.exec_driver_sql("BEGIN")
+            if not _is_sqlite(site):
+                with site.reading() as source:
+                    copy_from_postgresql(source, copy)
+            copy.execute(tables.leases.delete())
+            counts = _count_rows(copy)
         partial.chmod(0o600)
         with partial.open("rb") as file:
             os.fsync(file.fileno())
@@ -58,14 +59,14 @@ def restore(site: Site, file: Path, replace: bool = False) -> tuple[dict[str, in
     with tempfile.TemporaryDirectory(prefix="qualgate-restore-") as folder:
         scratch = Path(shutil.copyfile(file, Path(folder) / "backup.db"))  # Opening may migrate it.
         _require_sound(scratch, file)
-        with _opened(scratch) as backup, backup.connect() as source:
+        with _opened(scratch) as backup:
+            with write_transaction(backup) as source:
+                counts = _count_rows(source)
+                source.execute(runs.update().where(runs.c.state.in_(UNFINISHED)).values(back_in_queue(site)))
+                audit(site, source, "restored", "backup", after={"file": file.name, "runs": counts["runs"]})
             saved = _make_room(site, replace)
-            with site.writing() as connection:
-                tables.metadata.drop_all(connection)
-                tables.metadata.create_all(connection)
-                counts = _copy(source, connection)
-                connection.execute(runs.update().where(runs.c.state.in_(UNFINISHED)).values(back_in_queue(site)))
-                audit(site, connection, "restored", "backup", after={"file": file.name, "runs": counts["runs"]})
+            with backup.connect() as source, site.engine.begin() as destination:
+                (copy_pages if _is_sqlite(site) else copy_to_postgresql)(source, destination)
     return counts, saved
 
 
@@ -107,41 +108,11 @@ def _opened(path: Path) -> Iterator[sa.Engine]:
         engine.dispose()
 
 
-@contextmanager
-def _snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
-    with engine.connect() as connection:
-        sqlite = connection.dialect.name == "sqlite"
-        connection.exec_driver_sql("BEGIN" if sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        yield connection
+def _is_sqlite(site: Site) -> bool:
+    return site.engine.dialect.name == "sqlite"
 
 
-def _copy(source: sa.Connection, destination: sa.Connection) -> dict[str, int]:
-    counts = {}
-    for table in tables.metadata.sorted_tables:
-        if table is not tables.leases:
-            counts[table.name] = _copy_table(source, destination, table)
-    return counts
-
-
-def _copy_table(source: sa.Connection, destination: sa.Connection, table: sa.Table) -> int:
-    # Text goes across as it is, without being parsed and written again.
-    plain = sa.table(
-        table.name, *(sa.column(c.name, sa.Text if isinstance(c.type, Json | Prose) else c.type) for c in table.c)
-    )
-    query = plain.select().order_by(*(plain.c[column.name] for column in table.primary_key))
-    count, ahead = 0, []
-    with source.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)) as result:
-        for part in result.mappings().partitions():
-            rows: list[dict[str, Any]] = [dict(row) for row in part]
-            for row in rows if table is runs else ():
-                if (row["baseline_id"] or 0) > row["id"]:  # A rescore that ended first is not there yet.
-                    ahead.append(runs.update().where(runs.c.id == row["id"]).values(baseline_id=row["baseline_id"]))
-                    row["baseline_id"] = None
-            destination.execute(plain.insert(), rows)
-            count += len(rows)
-    for update in ahead:
-        destination.execute(update)
-    if count and table.autoincrement_column is not None and destination.dialect.name == "postgresql":
-        sequence = sa.func.pg_get_serial_sequence(table.name, "id")
-        destination.execute(sa.select(sa.func.setval(sequence, sa.func.max(table.c.id))))
-    return count
+def _count_rows(connection: sa.Connection) -> dict[str, int]:
+    count = sa.select(sa.func.count())
+    kept = (table for table in tables.metadata.sorted_tables if table is not tables.leases)
+    return {table.name: connection.scalar(count.select_from(table)) or 0 for table in kept}

@@ -101,6 +101,8 @@ def new_drafts(
 ) -> tuple[list[Draft], list[int]]:
     """Those that have no score yet or are to be made `again`, and the ids of the scores that they replace."""
     own = (trace_scores.c.workflow == workflow) & trace_scores.c.trace_id.in_({row["trace_id"] for row, _ in drafts})
+    rules, names = ({row[key] for row, _ in drafts} for key in ("rule", "name"))
+    own &= trace_scores.c.rule.in_(rules) | trace_scores.c.name.in_(names)
     query = sa.select(trace_scores, score_texts.c.inputs, _LABELLED.label("labelled"))
     found = connection.execute(query.join_from(trace_scores, score_texts).where(own))
     known, fresh, replaced = {_identity(row._mapping): row for row in found}, [], []

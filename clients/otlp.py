@@ -21,7 +21,7 @@ from ..models.traces import Span
 
 MOST_SPANS = 100_000
 # Decoding takes memory by the part, however short. In protobuf, a short one is a field's tag and a length under 9.
-MOST_SHORT_PARTS = 3_000_000
+MOST_SHORT_PARTS = 1_500_000
 MOST_VALUES = 8_000_000
 _TAGS = b"\x0a\x12\x1a\x22\x2a\x32\x4a\x5a\x6a\x7a"
 _KINDS_OF_BYTE = b"".join(b"t" if byte in _TAGS else b"s" if byte < 9 else b" " for byte in range(256))

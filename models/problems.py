@@ -36,6 +36,7 @@ def describe(problem: BadSetting) -> str:
 
 
 def first_few(lines: Sequence[str]) -> str:
+    lines = list(dict.fromkeys(lines))  # Two checks can find the same thing.
     more = [f"... and {len(lines) - MOST_PROBLEMS} more"] if len(lines) > MOST_PROBLEMS else []
     return "\n".join([*lines[:MOST_PROBLEMS], *more])
 
@@ -45,5 +46,5 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
 
 
 def refusal(problems: Iterable[BadSetting]) -> BadSettings:
-    found = list(problems)
+    found = list({describe(problem): problem for problem in problems}.values())
     return BadSettings(first_few([describe(problem) for problem in found]), found)

@@ -122,6 +122,15 @@ def differs_from_file(connection: sa.Connection, project: Project) -> bool:
     return any(step not in (Step.UNCHANGED, Step.KEPT) for step in steps)
 
 
+def edited_elsewhere(site: Site, project: Project) -> list[Entry]:
+    """The entries for which a run would not use the file."""
+    if site.is_new:
+        return []
+    with site.reading() as connection:
+        compared = _compare(connection, project, False)[0]
+    return [entry for entry, (step, _, _) in compared.items() if step in (Step.KEPT, Step.CONFLICT)]
+
+
 @loading_first
 def apply_alone(site: Site, project: Project, force: bool = False) -> dict[Entry, Step]:
     """In a transaction of its own."""

@@ -1,5 +1,6 @@
 """Routes that know who is asking before they read anything that was sent."""
 
+import traceback
 from base64 import b64decode
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -65,6 +66,9 @@ class OpenRoute(APIRoute):
             self.check_query(request)
             try:
                 return await handle(_WithJson(request, await read_body(request)) if self.body_field else request)
+            except BadInput as error:
+                traceback.clear_frames(error.__traceback__)  # They hold the decoded body, and are part of a cycle.
+                raise
             finally:
                 request.app.state.load.room.held -= request.state.held
 

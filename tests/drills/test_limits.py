@@ -6,6 +6,7 @@ import json
 import resource
 import subprocess
 import zipfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -13,11 +14,15 @@ import httpx
 import openpyxl
 import psutil
 import pytest
+from qualgate.web import load
 from support.project import QUALGATE
 from support.serving import Served, own_environment
+from support.spans import otlp_json, span
 
 pytestmark = pytest.mark.drill
 
+EVIL = "a" * 60 + "!"
+TRACE = {"workflow": "shop", "question": "Why?", "answer": "So."}
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))
 
 
@@ -83,7 +88,7 @@ def test_it_is_refused_under_a_cap(local, case):
     name, write = CASES[case]
     local.suite["golden"] = name
     local.save(), write(local.folder / name)
-    ended = subprocess.run([*QUALGATE, "apply"], preexec_fn=capped, capture_output=True, text=True, timeout=120)
+    ended = capped_command("apply")
     (local.folder / name).unlink()
     assert (ended.returncode, "limit" in ended.stderr or "nested too deeply" in ended.stderr) == (2, True), (
         ended.stderr[:300]
@@ -112,11 +117,15 @@ REQUESTS = {
     ),
     "parts": ("/v1/traces", PROTOBUF, lambda: field(1, field(2, b"\x12\0" * 31_000_000))),
     "spans in protobuf": ("/v1/traces", PROTOBUF, lambda: field(1, field(2, b"\x12\0" * 2_900_000))),
+    "fewer of those": ("/v1/traces", PROTOBUF, lambda: field(1, field(2, b"\x12\0" * 1_490_000))),
     "upload": ("/api/golden-previews?file=a.csv", {}, lambda: b"question\n" + b"why\n" * 45_000_000),
 }
 
 
-def test_requests_past_a_limit_are_refused_under_a_cap_even_many_at_once(local):
+@pytest.fixture
+def client(local):
+    """Of a `serve` under the cap, which must still store a trace afterwards."""
+    local.workflow["traces"] = {"mask": ["(a|aa)+$"]}
     token = local.command("token", "create", "me", "--role", "admin").out.strip()
     (served := Served(local.folder, own_environment())).start()
     try:
@@ -125,12 +134,83 @@ def test_requests_past_a_limit_are_refused_under_a_cap_even_many_at_once(local):
         server.rlimit(psutil.RLIMIT_CPU, (120, 120))
         headers, fresh = {"authorization": f"Bearer {token}"}, httpx.Limits(max_keepalive_connections=0)
         with httpx.Client(base_url=served.url, headers=headers, timeout=120, trust_env=False, limits=fresh) as client:
-            for case, (path, more, make) in REQUESTS.items():
-                send = partial(client.post, path, headers=more, content=make())
-                with ThreadPoolExecutor(12) as pool:
-                    statuses = {each.result().status_code for each in [pool.submit(send) for _ in range(12)]}
-                assert statuses - {503} in ({400}, {413}), (case, statuses, served.log.read_text()[-2000:])
-            trace = {"workflow": "shop", "question": "Why?", "answer": "So."}
-            assert client.post("/api/traces", json=trace).status_code == 200
+            yield client
+            assert client.post("/api/traces", json=TRACE).status_code == 200
     finally:
         served.stop()
+
+
+def at_once(send, times, threads):
+    with ThreadPoolExecutor(threads) as pool:
+        return [each.result() for each in [pool.submit(send) for _ in range(times)]]
+
+
+def test_requests_past_a_limit_are_refused_under_a_cap_even_many_at_once(client):
+    for case, (path, more, make) in REQUESTS.items():
+        replies = at_once(partial(client.post, path, headers=more, content=make()), 12, 12)
+        assert {reply.status_code for reply in replies} - {503} in ({400}, {413}), (case, replies[0].text)
+
+
+def test_a_token_past_its_rate_is_refused_under_a_cap(client):
+    statuses = Counter(reply.status_code for reply in at_once(partial(client.get, "/api/me"), 4000, 8))
+    assert (set(statuses), statuses[200] >= load.BURST) == ({200, 429}, True)
+
+
+def test_traces_past_the_queue_are_refused_under_a_cap_and_the_others_are_stored(client, local):
+    bodies = [json.dumps(otlp_json([span(1000 * n + m, 1) for m in range(1, 1001)])) for n in range(100)]
+    statuses = Counter(
+        each.status_code for each in at_once(lambda: client.post("/v1/traces", content=bodies.pop()), 100, 100)
+    )
+    assert (set(statuses), local.stored("spans")) == ({200, 503}, 1000 * statuses[200])
+
+
+def test_spans_past_a_limit_are_left_out_under_a_cap(client):
+    nested = {"stringValue": "x"}
+    for _ in range(60):
+        nested = {"arrayValue": {"values": [nested]}}
+    for spans, cause in (
+        ([span(1, 1, note="x" * 5_000_000)], "over 4,000,000 characters"),
+        ([span(1, 1) | {"attributes": [{"key": "deep", "value": nested}]}], "nested too deeply"),
+        ([span(n, 1, note=EVIL) for n in range(1, 1001)], "took too long"),
+    ):
+        left_out = client.post("/v1/traces", json=otlp_json(spans)).json()["partialSuccess"]
+        assert (int(left_out["rejectedSpans"]), cause in left_out["errorMessage"]) == (len(spans), True)
+
+
+def capped_command(*arguments):
+    return subprocess.run([*QUALGATE, *arguments], preexec_fn=capped, capture_output=True, text=True, timeout=120)
+
+
+def test_metrics_that_hang_end_as_errors_under_a_cap(local, services):
+    local.write("own.py", "def stuck(answer):\n    while True: pass\ndef greedy(answer):\n    return bytes(2**32)\n")
+    services.handlers["app"] = lambda _: {"answer": f'"{EVIL}"', "contexts": []}
+    local.metrics |= {
+        "stuck": {"type": "python", "function": "own.py:stuck", "timeout": 1},
+        "greedy": {"type": "python", "function": "own.py:greedy"},
+        "schema": {"type": "json_schema", "schema": {"pattern": "^(a+)+$"}},
+        "pattern": {"type": "regex", "pattern": '^"(a|aa)+$'},
+    }
+    local.save()
+    found = json.loads(capped_command("run", "shop-core", "--json").stdout)["metrics"]
+    assert [name for name, own in found.items() if own["metric_errors"] != own["items"]] == ["correct", "exact"]
+
+
+@pytest.mark.parametrize("service", ["app", "judge"])
+def test_a_reply_past_the_limit_is_an_error_under_a_cap(local, services, service):
+    services.handlers[service], _ = lambda _: {"answer": "x" * 20_000_000}, local.golden(range(20))
+    local.save()
+    found = json.loads(capped_command("run", "shop-core", "--json").stdout)["metrics"]["correct"]
+    assert (found["scored"], "16 MB" in str(found["causes"])) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "command"),
+    [
+        ("labels.csv", text(lambda: "score,label\n" + "1,good\n" * 5_000_000), ("calibrate", "--file")),
+        ("run.json", sparse(5 * 2**30), ("run", "shop-core", "--baseline")),
+    ],
+)
+def test_other_files_past_a_limit_are_refused_under_a_cap(local, name, write, command):
+    local.save(), write(local.folder / name)
+    ended = capped_command(*command, name)
+    assert (ended.returncode, "limit" in ended.stderr) == (2, True), ended.stderr[:300]

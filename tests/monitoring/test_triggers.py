@@ -336,6 +336,7 @@ def test_disconnecting_keeps_history_and_settings_and_outlasts_an_apply(line):
     line.poll()
     with pytest.raises(Refused, match="disconnected"):
         line.queue()
+    assert "was edited elsewhere" in line.project.command("check", "--offline").out
     assert set_connected(line.site, "shop-core", True)["settings"] == before
     assert line.run()["baseline"] == 1
 

@@ -45,7 +45,7 @@ def band(score: float | None, direction: str = "higher") -> str:
 
 
 def duration(seconds: float | None) -> str:
-    if seconds is None:
+    if not seconds:  # Zero is what a sender that gave no time has.
         return "–"
     if seconds < 60:
         return f"{1000 * seconds:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"

@@ -31,7 +31,7 @@ def main() -> None:
     if lab and options.inspect:  # The best peer on defaults, which is the last of the runs.
         commands[-1].append(f"--inspect={options.inspect}")
     if lab:
-        commands.append([sys.executable, HERE / "trace_intake.py", *lab])
+        commands += [[sys.executable, HERE / "trace_intake.py", *lab, f"--traces={n}"] for n in (10_000, 100_000)]
     if lab and options.phoenix:
         commands.append(["unshare", "-rn", sys.executable, HERE / "phoenix_intake.py", options.phoenix, *lab])
     sys.exit(max(subprocess.call(command) for command in commands))

@@ -62,15 +62,14 @@ def check(
     offline: Annotated[bool, typer.Option("--offline", help="Make no call.")] = False,
 ) -> None:
     """Check the file and its golden sets, and try one call to each workflow and judge. Stores nothing."""
-    from ..services.checking import Remark, check_project
+    from ..services.checking import check_project, remarks_on_edits
     from ..services.project import load_project
     from ..services.settings import edited_elsewhere
 
     site = site_at(config)
     with redirect_stdout(sys.stderr):
         remarks = check_project(project := load_project(site.config), site.folder, offline)
-    for kind, name in edited_elsewhere(site, project) if site.is_local else ():
-        remarks.append(Remark("warning", f"{kind}.{name}", "was edited elsewhere, and only the file's is checked here"))
+    remarks += remarks_on_edits(edited_elsewhere(site, project) if site.is_local else {})
     problems = sum(remark.level == "problem" for remark in remarks)
     if as_json:
         say_json({"ok": not problems, "remarks": [asdict(remark) for remark in remarks]})

@@ -65,27 +65,27 @@ def _masked_resident(found: re.Match[str]) -> str:
     return MASK if len(digits) == 13 and (young or digits[12] in (check, (check + 2) % 10)) else found[0]
 
 
-def _masked_match(found: Any) -> str:
-    """A part of a pseudonym is left alone, or erasure would no longer find it."""
-    around = _PSEUDONYM.search(found.string, max(0, found.end() - _PSEUDONYM_LENGTH), found.start() + _PSEUDONYM_LENGTH)
-    return found[0] if around else MASK
-
-
 class Masker:
     """Raises TimeoutError when a user's pattern takes too long, and RecursionError on a value nested too deeply."""
 
     def __init__(self, patterns: Sequence[str] = (), pseudonym: Callable[[str], str] = lambda _: MASK) -> None:
         import regex
 
-        self._pseudonym = pseudonym
+        self._pseudonym, self._given = pseudonym, set[str]()
         self._patterns = [regex.compile(pattern) for pattern in patterns]
 
     def text(self, text: str) -> str:
         if _MAY_HOLD_ONE.search(text):
             text = _RESIDENT.sub(_masked_resident, _without_cards(text))
         for pattern in self._patterns:
-            text = pattern.sub(_masked_match if "masked-" in text else MASK, text, timeout=PATTERN_SECONDS)
+            text = pattern.sub(self._masked_match if self._given else MASK, text, timeout=PATTERN_SECONDS)
         return text
+
+    def _masked_match(self, found: Any) -> str:
+        """A part of a pseudonym is left alone, or erasure would no longer find it."""
+        start, end = max(0, found.end() - _PSEUDONYM_LENGTH), found.start() + _PSEUDONYM_LENGTH
+        around = _PSEUDONYM.search(found.string, start, end)
+        return found[0] if around and around[0] in self._given else MASK
 
     def _key(self, key: str, in_json: bool) -> str:
         """In JSON text, a key is left for a pattern that finds its value by it."""
@@ -93,7 +93,9 @@ class Masker:
 
     def _entry(self, key: str, value: Any, depth: int, in_json: bool) -> Any:
         masked = self.value(value, depth, in_json)
-        return self._pseudonym(str(opened(value))) if key.endswith(_IDS) and masked != value else masked
+        if key.endswith(_IDS) and masked != value:
+            self._given.add(masked := self._pseudonym(str(opened(value))))
+        return masked
 
     def _string(self, text: str, depth: int) -> str:
         """JSON is masked value by value: its escapes would hide a match, and a match could break it."""

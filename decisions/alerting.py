@@ -11,6 +11,7 @@ LONGEST_BACKOFF = 60
 # The receiver has read the message, and will refuse it again. Anything else may be put right at its end or ours.
 _NEVER_ACCEPTED = (400, 410, 413, 422)
 _TRIES_OF_THOSE = 10
+_OF_WAITING = {ReasonCode.DISPATCH_FAILED, ReasonCode.ROLLOUT_TIMEOUT, ReasonCode.INTERRUPTED}
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def not_raised(
         return "the run was cancelled"
     if newer_deploy_run and ReasonCode.REVISION_CHANGED in reasons:
         return f"a newer deploy overtook the run, and has run {newer_deploy_run}"
-    if not connected and {ReasonCode.DISPATCH_FAILED, ReasonCode.ROLLOUT_TIMEOUT}.intersection(reasons):
+    if not connected and _OF_WAITING.intersection(reasons):
         return "the policy is disconnected"
     return None if enabled else "the policy's alerts are switched off"
 

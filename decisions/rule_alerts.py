@@ -14,7 +14,6 @@ OTHER_FLOOR = "its window or min_count has changed"
 
 @dataclass(frozen=True)
 class Window:
-    matches: int
     completed: int
     failed: int
     """Scores that failed, and requests that ended in an error."""

@@ -43,7 +43,6 @@ def back_up(site: Site, target: Path) -> dict[str, int]:
             if not _is_sqlite(site):
                 with site.reading() as source:
                     copy_from_postgresql(source, copy)
-            copy.execute(tables.leases.delete())
             counts = _count_rows(copy)
         partial.chmod(0o600)
         with partial.open("rb") as file:
@@ -62,6 +61,7 @@ def restore(site: Site, file: Path, replace: bool = False) -> tuple[dict[str, in
         with _opened(scratch) as backup:
             with write_transaction(backup) as source:
                 counts = _count_rows(source)
+                source.execute(tables.leases.delete())
                 source.execute(runs.update().where(runs.c.state.in_(UNFINISHED)).values(back_in_queue(site)))
                 audit(site, source, "restored", "backup", after={"file": file.name, "runs": counts["runs"]})
             saved = _make_room(site, replace)

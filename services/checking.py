@@ -14,8 +14,10 @@ from ..clients.references import unset_references
 from ..clients.workflow import WorkflowClient
 from ..clients.workflow_request import CONVERSATION_VARIABLES, request_variables
 from ..decisions.advice import doubt_about, doubt_about_gate
+from ..decisions.applying import Step
 from ..decisions.checks import can_be_significant, gate_for, percent_of
 from ..metrics.base import NO_EXPECTED, Library, Metric, Sample
+from ..metrics.judged import EmbeddingSimilarity
 from ..metrics.registry import build_metric
 from ..models.config import Config
 from ..models.errors import Halt, QualgateError, Unscorable
@@ -44,6 +46,15 @@ def remarks_on_files(project: Project) -> Iterator[Remark]:
         yield from (Remark("warning", file.path, note) for note in golden.notes)
         if left := sum(item.columns.get(REPLACE_ME, "").casefold() == "yes" for item in golden.items):
             yield Remark("warning", file.path, f"{counted(left, 'starter item')} must still be replaced with your own")
+
+
+def remarks_on_edits(steps: dict[tuple[str, str], Step]) -> Iterator[Remark]:
+    for entry, step in steps.items():
+        if step is Step.CONFLICT:
+            message = "was edited elsewhere, and the file changes it too. `qualgate apply` shows the difference"
+            yield Remark("problem", ".".join(entry), message)
+        else:
+            yield Remark("warning", ".".join(entry), "was edited elsewhere, and only the file's is checked here")
 
 
 def check_project(project: Project, folder: Path, offline: bool) -> list[Remark]:
@@ -175,7 +186,11 @@ async def try_judge(project: Project, name: str, drafts: list[Draft], folder: Pa
                 sample = Sample(_TRIAL, Answer("It is 4.", [Document("2 + 2 = 4")]), 0, lambda _: client)
                 score = await (grading if kind is type(grading) else metric).score_safely(sample)
                 if kind is not type(grading):
-                    remarks.append(Remark("ok", subject, "gave embeddings"))
+                    remarks.append(
+                        Remark(
+                            "ok", subject, "gave embeddings" if kind is EmbeddingSimilarity else "answered a plug-in"
+                        )
+                    )
                 elif score.value >= CLEARLY_RIGHT:
                     remarks.append(Remark("ok", subject, f"scored a right answer {score.value:g}"))
                 else:

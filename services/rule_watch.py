@@ -55,8 +55,16 @@ def _recent(site: Site, key: str, rule: Rule, settings: RuleAlert) -> sa.ColumnE
 def _window(connection: sa.Connection, recent: sa.ColumnElement[bool]) -> Window:
     in_error = sa.exists().where(score_texts.c.score_id == _OWN.id, score_texts.c.detail == ENDED_IN_ERROR)
     failed = sa.case((_OWN.status == ScoreStatus.SKIPPED, in_error), else_=_OWN.status == ScoreStatus.FAILED)
-    figures = sa.func.count(), sa.func.count(_OWN.value), sa.func.count().filter(failed), sa.func.avg(_OWN.value)
+    figures = sa.func.count(_OWN.value), sa.func.count().filter(failed), sa.func.avg(_OWN.value)
     return Window(*connection.execute(sa.select(*figures).where(recent)).one())
+
+
+def _scored_share(connection: sa.Connection, recent: sa.ColumnElement[bool]) -> list[int]:
+    """Scores and matches, up to the first that waits: a skip is often known long before a score."""
+    waiting = _OWN.status == ScoreStatus.PENDING
+    first = connection.scalar(sa.select(sa.func.min(_OWN.created_at)).where(recent, waiting))
+    settled = ~waiting & (_OWN.created_at <= first) if first else sa.true()
+    return list(connection.execute(sa.select(sa.func.count(_OWN.value), sa.func.count()).where(recent, settled)).one())
 
 
 def _watch(site: Site, connection: sa.Connection, config: Config, key: str, rule: Rule, settings: RuleAlert) -> None:
@@ -64,7 +72,7 @@ def _watch(site: Site, connection: sa.Connection, config: Config, key: str, rule
 
     def bar() -> dict[str, Any]:
         versions = connection.scalars(sa.select(_OWN.version).where(recent, _OWN.value.is_not(None)).distinct())
-        return _bar(config, rule, settings, sorted(versions)) | {"scored": [window.completed, window.matches]}
+        return _bar(config, rule, settings, sorted(versions)) | {"scored": _scored_share(connection, recent)}
 
     def lowered(alert: Row) -> str | None:
         if was_degraded(alert):

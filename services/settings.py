@@ -122,13 +122,13 @@ def differs_from_file(connection: sa.Connection, project: Project) -> bool:
     return any(step not in (Step.UNCHANGED, Step.KEPT) for step in steps)
 
 
-def edited_elsewhere(site: Site, project: Project) -> list[Entry]:
-    """The entries for which a run would not use the file."""
+def edited_elsewhere(site: Site, project: Project) -> dict[Entry, Step]:
+    """The entries for which a run would not use the file, or would refuse it."""
     if site.is_new:
-        return []
+        return {}
     with site.reading() as connection:
         compared = _compare(connection, project, False)[0]
-    return [entry for entry, (step, _, _) in compared.items() if step in (Step.KEPT, Step.CONFLICT)]
+    return {entry: step for entry, (step, _, _) in compared.items() if step in (Step.KEPT, Step.CONFLICT)}
 
 
 @loading_first

@@ -341,11 +341,20 @@ def test_disconnecting_keeps_history_and_settings_and_outlasts_an_apply(line):
     assert line.run()["baseline"] == 1
 
 
-def test_a_run_that_waited_while_its_policy_was_disconnected_asks_nothing_and_alerts_nobody(line):
+@pytest.mark.parametrize("started", ["NULL", "queued_at"])
+def test_a_run_that_waited_while_its_policy_was_disconnected_asks_nothing_and_alerts_nobody(line, started):
     line.queue(), set_connected(line.site, "shop-core", False)
+    line.project.sql(f"UPDATE runs SET started_at = {started}")
     [ended] = line.work()
     assert (ended["verdict"], ended["alert"]["outcome"]) == ("invalid", "the policy is disconnected")
     assert (line.services.count("app"), line.alerts) == (0, [])
+
+
+def test_check_finds_the_conflict_that_a_run_would_meet(line):
+    line.apply(), set_connected(line.site, "shop-core", False)
+    line.policy["baseline"] = "last_run"
+    checked = line.project.command("check", "--offline")
+    assert (checked.code, "policies.shop-core" in checked.out, line.project.run().code) == (2, True, 2)
 
 
 def test_a_run_says_that_the_workflow_was_not_ready(line):

@@ -142,6 +142,10 @@ def test_a_pattern_can_find_a_value_by_its_key(pattern):
     assert "hunter2" not in Masker([pattern]).value('{"password": "hunter2", "note": "4111 1111 1111 1111"}')
 
 
+def test_text_that_only_looks_like_a_pseudonym_is_masked():
+    assert Masker([r"\d{10,}"]).text("masked-0123456789012345") == "masked-[masked]"
+
+
 def test_reasoning_and_images_are_not_what_was_said():
     parts = [{"type": kind, "content": kind} for kind in ("reasoning", "text", "blob")]
     assert answer_in([{"role": "assistant", "parts": parts}]) == "text"

@@ -3,6 +3,7 @@
 from itertools import count
 
 import pytest
+from qualgate.services.matching import match_ready
 from qualgate.services.rule_watch import watch_rules
 from support.fakes import error, verdict
 from support.spans import rag, span
@@ -77,3 +78,12 @@ def test_a_no_data_alert_outlasts_a_lower_floor_until_the_old_one_is_met(live, e
     live.rule["alert"] |= easier
     assert (window_of(live, good=3), live.alert()["held"]) == (["open"], ["its window or min_count has changed"])
     assert window_of(live, good=5) == ["resolved"]
+
+
+def test_a_backlog_when_the_alert_opens_does_not_lower_what_it_asks_for(each_live):
+    line = each_live
+    line.rule["alert"] = {"window": 600}
+    line.apply(), line.spans([step for n in range(1, 41) for step in rag(n, wrong=n > 28)]), line.score()
+    line.spans([step for n in range(41, 81) for step in rag(n)] + [span(n, 1) for n in range(81, 84)])
+    line.wait(seconds=2), match_ready(line.site), watch_rules(line.site)
+    assert line.alerts == window_of(line, good=24, empty=16) == ["open"]

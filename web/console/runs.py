@@ -51,7 +51,13 @@ def run_page(
     if chosen := (metric or _most_telling(run)) if run["metrics"] else None:
         results = list_results(site, run_id, paging, chosen, status)
         others = other_scores(site, stored, chosen, [each["key"] for each in results["items"]])
-        items = {"results": results, "others": others, "bounded": stored.plan["metrics"][chosen]["from_0_to_1"]}
+        plan = stored.plan["metrics"][chosen]
+        items = {
+            "results": results,
+            "others": others,
+            "bounded": plan["from_0_to_1"],
+            "timed": plan["type"] == "latency",
+        }
         run = dossier(site, run_id, Depth(items=0, metric=chosen))
     rights = {"writable": may_change(site, stored), "apart": run["trigger"] in APART}
     return screen.page("runs/run", run=run, chosen=chosen, statuses=list(Status), **items, **rights)

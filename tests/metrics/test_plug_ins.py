@@ -27,7 +27,7 @@ class Asking(Metric):
     def judge_name(self): return "main"
     async def score(self, sample):
         judge = sample.judge("main")
-        scores = [await judge.grade(f"Rate {sample.answer.text}", [], n, sample.usage) for n in range(self.times)]
+        scores = [await judge.grade(f"Rate {sample.item.question}", [], n, sample.usage) for n in range(self.times)]
         while self.then_hang: pass
         return Score(sum(each.value for each in scores))
 """

@@ -4,6 +4,7 @@ import sqlite3
 import pytest
 import sqlalchemy as sa
 from qualgate.models.tables import metadata
+from qualgate.services import backups
 from qualgate.services.leases import SERVE, take_lease, this_process
 from support.timeline import Timeline
 
@@ -51,3 +52,18 @@ def test_a_damaged_backup_is_refused_and_changes_nothing(local, tmp_path, damage
     (tmp_path / "bad.db").write_bytes(damage((tmp_path / "one.db").read_bytes()))
     result = local.command("restore", "bad.db", "--replace")
     assert (result.code, "not a whole Qualgate backup" in result.err, local.stored("runs")) == (2, True, 1)
+
+
+def test_a_restore_that_fails_half_way_changes_nothing(project, tmp_path, monkeypatch):
+    project.run(), project.command("backup", "big.db"), project.run()
+    with sqlite3.connect(tmp_path / "big.db") as backup:
+        backup.execute("UPDATE scores SET calls = printf('%.50000c', 'x')")  # Large, and no integer.
+    before, copy_pages = contents(project.site), backups.copy_pages
+
+    def onto_a_full_disk(source, destination):
+        destination.exec_driver_sql("PRAGMA max_page_count = 1")  # No more than it has.
+        copy_pages(source, destination)
+
+    monkeypatch.setattr(backups, "copy_pages", onto_a_full_disk)
+    failed = project.command("restore", "big.db", "--replace")
+    assert (failed.code, "The database failed" in failed.err, contents(project.site)) == (3, True, before)

@@ -34,6 +34,7 @@ class Measured:
     direction: Direction = "higher"
     before: Before | None = None
     from_0_to_1: bool = False
+    run: int = 0
 
     @cached_property
     def pairs(self) -> list[tuple[float, float]]:
@@ -132,7 +133,7 @@ def _against_baseline(metric: Measured, criterion: Criterion) -> tuple[Check, Re
     undecided = replace(open_check(criterion), observed=mean(scores.values()) if scores else None)
     if before is None:
         return replace(undecided, wants_baseline=True), None
-    accept = "make this run the baseline with `qualgate baseline accept ID`"
+    accept = f"make this run the baseline with `qualgate baseline accept {metric.run}`"
     rescore = f"Run `qualgate runs rescore {before.run}`, or {accept}"
     if before.from_file:
         accept = rescore = "export a newer run as the baseline file"

@@ -59,7 +59,9 @@ def measured_in(connection: sa.Connection, run: Run, plan: Plan, name: str, base
         before = None  # Rescoring is the way out of a mismatch, so it must not end in one.
     criteria = [criterion for criterion in plan.policy.criteria if criterion.metric == name]
     counts = tally_of(connection, run.id, name, metric)
-    return Measured(name, metric.version, counts, criteria, metric.gate, metric.direction, before, metric.from_0_to_1)
+    return Measured(
+        name, metric.version, counts, criteria, metric.gate, metric.direction, before, metric.from_0_to_1, run.id
+    )
 
 
 def same_items(connection: sa.Connection, then: MetricPlan, now: MetricPlan) -> dict[str, str] | None:

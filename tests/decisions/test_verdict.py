@@ -92,10 +92,10 @@ def test_any_event_makes_a_perfect_run_invalid_and_no_baseline(code):
 
 
 def test_a_run_that_only_differs_from_its_baseline_is_fully_scored():
-    finding = examine(metric(DELTA, before=before(version="v0")))
+    finding = examine(metric(DELTA, before=before(version="v0"), run=9))
     assert fully_scored([finding], [])
     assert "runs rescore 6" in finding.baseline_reasons[0].message
-    assert "baseline accept" in finding.baseline_reasons[0].message
+    assert "baseline accept 9" in finding.baseline_reasons[0].message
 
 
 def test_dropping_hard_items_gains_nothing():

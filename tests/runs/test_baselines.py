@@ -64,6 +64,7 @@ def test_a_changed_metric_is_a_mismatch_until_the_baseline_is_rescored(relative,
     relative.judge["model"] = "newer"
     mismatch = relative.run()
     assert (mismatch.code, mismatch.json["reasons"]) == (3, ["baseline_version_mismatch"])
+    assert "qualgate baseline accept 2`" in mismatch.json["reason_details"][0]["message"]
     assert "qualgate runs rescore 1" in mismatch.json["reason_details"][0]["message"]
     asked = services.count("app"), services.count("revision")
     rescore = relative.rescore(1).json

@@ -51,9 +51,10 @@ def free_port() -> int:
 
 @contextmanager
 def running(command: list[str], ready_url: str, folder: Path | None = None) -> Iterator[None]:
-    with subprocess.Popen(
-        command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
+    with (
+        tempfile.TemporaryFile("w+") as said,
+        subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=said) as process,
+    ):
         try:
             while process.poll() is None:
                 with suppress(httpx.TransportError):
@@ -61,7 +62,8 @@ def running(command: list[str], ready_url: str, folder: Path | None = None) -> I
                         break
                 time.sleep(0.1)
             else:
-                sys.exit(f"{' '.join(command)} did not start")
+                said.seek(0)
+                sys.exit(f"{' '.join(command)} did not start:\n{said.read()[-1000:]}")
             yield
         finally:
             process.terminate()

@@ -1,7 +1,7 @@
 """`qualgate runs`, `qualgate compare` and `qualgate baseline`."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +24,7 @@ from .options import (
     site_at,
 )
 from .run import see_through
-from .terminal import local_time, say, say_json, say_page, say_table
+from .terminal import aside, local_time, say, say_json, say_page, say_table
 from .triggers import say_if_paused
 
 SKIPS_SHOWN = 5
@@ -177,6 +177,8 @@ def rescore(
     allow_no_baseline: AllowNoBaseline = False,
 ) -> None:
     """Score a run's stored answers with today's metrics. The result takes that run's place as a baseline."""
+    from ..models.errors import NoBaseline
+    from ..services.baselines import current_baseline
     from ..services.history import read_run
     from ..services.queueing import Request
     from .outcome import Output, exit_with
@@ -184,6 +186,9 @@ def rescore(
     site = site_at(config)
     request = Request(read_run(site, run_id).policy, not no_cache, rescore_of=run_id)
     Output(as_json).give_stored(site, report := see_through(site, request))
+    with suppress(NoBaseline):
+        if current_baseline(site, request.policy).id == report["id"]:
+            aside(f"Run {report['id']} is now the baseline of {request.policy}.")
     exit_with(report, allow_no_baseline)
 
 

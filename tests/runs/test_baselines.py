@@ -67,10 +67,17 @@ def test_a_changed_metric_is_a_mismatch_until_the_baseline_is_rescored(relative,
     assert "qualgate baseline accept 2`" in mismatch.json["reason_details"][0]["message"]
     assert "qualgate runs rescore 1" in mismatch.json["reason_details"][0]["message"]
     asked = services.count("app"), services.count("revision")
-    rescore = relative.rescore(1).json
+    rescore = (ended := relative.rescore(1)).json
+    assert "Run 3 is now the baseline" in ended.err
     assert (rescore["id"], rescore["rescore_of"], rescore["revision"], rescore["verdict"]) == (3, 1, "r1", "pass")
     assert (services.count("app"), services.count("revision")) == asked
     assert summary(relative.run()) == (0, "pass", 3)
+
+
+def test_a_rescore_of_an_older_run_is_not_called_the_baseline(relative):
+    relative.run(), relative.run()
+    assert "is now the baseline" not in relative.rescore(1).err
+    assert summary(relative.run()) == (0, "pass", 2)
 
 
 def test_a_mismatched_run_can_be_accepted(relative):
